@@ -1,0 +1,1 @@
+//! The part of memops that runs inside the profiled program.

@@ -1,0 +1,1 @@
+//! Views, findings and advice from a memops recording.

@@ -1,0 +1,1 @@
+//! Symbols, type layouts and instruction evidence from ELF and DWARF.

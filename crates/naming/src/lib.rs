@@ -1,0 +1,1 @@
+//! Turns what memops observed into a recording of names.

@@ -1,0 +1,66 @@
+//! Memory accesses, by what they touched and where in the code they were made.
+
+use crate::{MemberPath, StackId, TypeId};
+use serde::{Deserialize, Serialize};
+
+/// `Run` says which of these were measured; the rest are zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub reads: u64,
+    pub writes: u64,
+    pub l1_misses: u64,
+    pub ll_misses: u64,
+    pub transfers: u64,
+    pub samples: u64,
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.reads = self.reads.saturating_add(other.reads);
+        self.writes = self.writes.saturating_add(other.writes);
+        self.l1_misses = self.l1_misses.saturating_add(other.l1_misses);
+        self.ll_misses = self.ll_misses.saturating_add(other.ll_misses);
+        self.transfers = self.transfers.saturating_add(other.transfers);
+        self.samples = self.samples.saturating_add(other.samples);
+    }
+}
+
+/// Accesses from one place in the code to one subject. Every counted access is in exactly one of these.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Access {
+    pub subject: Subject,
+    /// The instruction, with the functions that it was inlined into.
+    pub code: Option<StackId>,
+    pub counts: Counts,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Subject {
+    /// Every member of the outermost known type that the access overlapped. Reads and writes count for each, and
+    /// misses and transfers for the first. A path that stops at a union or an enum selects no arm.
+    Members {
+        ty: TypeId,
+        paths: Vec<MemberPath>,
+    },
+    /// A scalar or an array of scalars: a named variable, or memory whose element type is known.
+    Scalar {
+        variable: Option<String>,
+        ty: TypeId,
+    },
+    Unknown(UnknownReason),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UnknownReason {
+    /// The code has no debug info, and nothing else typed the memory.
+    NoDebugInfo,
+    /// The code has debug info, but neither it nor the object gives the address a type.
+    NoEvidence,
+    /// The evidence names more than one type or member.
+    Conflict,
+    /// Literals, jump tables and the dynamic linker's tables, which no variable describes.
+    CompilerData,
+    /// A table of counters was full.
+    Overflow,
+}

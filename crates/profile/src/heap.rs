@@ -1,0 +1,113 @@
+//! Heap blocks by allocation stack, and the leak scan.
+
+use crate::{StackId, TypeId};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Heap {
+    pub sites: Vec<HeapSite>,
+    pub peak_ns: u64,
+    pub timeline: Timeline,
+    /// Bytes copied by `mem*` and `str*` calls, in `exact` mode.
+    pub copies: Vec<StackTotal>,
+    /// Weights of `DHAT_AD_HOC_EVENT` requests.
+    pub ad_hoc: Vec<StackTotal>,
+}
+
+/// The blocks of one stack and one type.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct HeapSite {
+    pub stack: Option<StackId>,
+    /// The type of the block, or of its elements.
+    pub ty: Option<TypeId>,
+    pub stats: BlockStats,
+    /// `None` when accesses were not counted.
+    pub usage: Option<BlockUsage>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BlockStats {
+    pub blocks: u64,
+    pub bytes: u64,
+    pub min_size: u64,
+    pub max_size: u64,
+    /// Live at the process's peak.
+    pub peak_blocks: u64,
+    pub peak_bytes: u64,
+    /// Live at the end.
+    pub end_blocks: u64,
+    pub end_bytes: u64,
+    pub temporary_blocks: u64,
+    /// The sum over all blocks. One that is never freed lives until the end.
+    pub lifetime_ns: u64,
+    /// Blocks that `realloc` made from an earlier block, those of them that moved, and the bytes that moved.
+    pub reallocs: u64,
+    pub realloc_moves: u64,
+    pub realloc_moved_bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct BlockUsage {
+    pub read_bytes: u64,
+    pub written_bytes: u64,
+    /// The part of `BlockStats::bytes` that lies at offsets which were touched in some block of the same size.
+    pub used_bytes: u64,
+    /// Runs that cover the block. `None` for mixed sizes, and for a large block that asked for none.
+    pub histogram: Option<Vec<HistogramRun>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HistogramRun {
+    pub offset: u64,
+    pub length: u64,
+    pub reads: u64,
+    pub writes: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Timeline {
+    pub points: Vec<TimelinePoint>,
+    /// Neighbouring points were merged to keep the timeline bounded.
+    pub thinned: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TimelinePoint {
+    pub time_ns: u64,
+    pub live_bytes: u64,
+    /// Without the memory of memops itself.
+    pub resident_bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StackTotal {
+    pub stack: Option<StackId>,
+    pub events: u64,
+    pub total: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Leaks {
+    pub groups: Vec<LeakGroup>,
+}
+
+/// The blocks of one stack and type that the scan found in one state.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LeakGroup {
+    pub state: Reachability,
+    pub stack: Option<StackId>,
+    pub ty: Option<TypeId>,
+    pub blocks: u64,
+    pub bytes: u64,
+    /// For the largest reachable groups, the places that lead to one block, root first: `g_cache.head`, `node::next`.
+    pub held_by: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reachability {
+    Definite,
+    Indirect,
+    Possible,
+    Reachable,
+}

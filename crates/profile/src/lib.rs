@@ -1,0 +1,112 @@
+//! The memops recording: its model and its file.
+//!
+//! A recording holds names, never references to binaries, so it reads the same after a rebuild or on another
+//! machine. Tables that processes have in common (types, frames, stacks) stand once, in [`Profile`].
+
+mod access;
+mod heap;
+mod stacks;
+mod types;
+
+pub use access::*;
+pub use heap::*;
+pub use stacks::*;
+pub use types::*;
+
+use serde::{Deserialize, Serialize};
+
+/// Declares an index into one table.
+#[macro_export]
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    };
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    pub run: Run,
+    pub types: Vec<Type>,
+    pub frames: Vec<Frame>,
+    pub stacks: Vec<StackNode>,
+    pub processes: Vec<Process>,
+}
+
+/// How the recording was made.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub mode: Mode,
+    pub command: Vec<String>,
+    /// `None` when no cache was modelled.
+    pub cache: Option<CacheGeometry>,
+    pub duration_ns: u64,
+    /// False when part of the run went unobserved.
+    pub complete: bool,
+    /// Each names a cause, and on a second line the way out.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Exact,
+    Light,
+    Sample,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CacheGeometry {
+    pub l1: CacheLevel,
+    pub ll: CacheLevel,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CacheLevel {
+    pub bytes: u64,
+    pub ways: u32,
+}
+
+/// One program in one process: an `exec` ends it and starts another with the same pid.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub identity: Identity,
+    pub accesses: Vec<Access>,
+    /// Accesses that reached a stack through a pointer. Those addressed from the stack pointer are not seen at all.
+    pub stack_accesses: u64,
+    /// How many objects of each type were allocated or defined, where that is known.
+    pub objects: Vec<(TypeId, u64)>,
+    /// `None` when no allocator was found, or the mode tracks none.
+    pub heap: Option<Heap>,
+    /// `None` when no scan could run.
+    pub leaks: Option<Leaks>,
+    /// Problems of the program itself, such as a double free.
+    pub incidents: Vec<Incident>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Identity {
+    pub pid: u32,
+    pub command: Vec<String>,
+    /// The exit status. With `signal` also `None`, the program called `exec` or its end was not seen.
+    pub status: Option<i32>,
+    pub signal: Option<i32>,
+    /// From the start of the recording.
+    pub start_ns: u64,
+    pub end_ns: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Incident {
+    pub text: String,
+    pub stack: Option<StackId>,
+    pub count: u64,
+}

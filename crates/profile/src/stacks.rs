@@ -1,0 +1,39 @@
+//! Code locations and call stacks.
+
+use serde::{Deserialize, Serialize};
+
+crate::id! {
+    /// An index into `Profile::frames`.
+    FrameId
+}
+crate::id! {
+    /// An index into `Profile::stacks`: the innermost frame of a stack.
+    StackId
+}
+
+/// One function's part in an address. An inlined call gives several frames at one address.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Frame {
+    /// Demangled and qualified.
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub module: Option<String>,
+    /// The address in the module's file, or in the process where there is no module.
+    pub address: u64,
+}
+
+/// Stacks form a tree, in which a caller always has a lower index than its callees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct StackNode {
+    pub frame: FrameId,
+    pub caller: Option<StackId>,
+}
+
+impl crate::Profile {
+    /// The frames of a stack, innermost first.
+    pub fn frames_of(&self, stack: Option<StackId>) -> impl Iterator<Item = &Frame> {
+        std::iter::successors(stack, |id| self.stacks[id.index()].caller)
+            .map(|id| &self.frames[self.stacks[id.index()].frame.index()])
+    }
+}

@@ -1,0 +1,1 @@
+//! Layout of the memory that the memops agent and recorder share.
