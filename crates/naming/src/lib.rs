@@ -1,1 +1,56 @@
 //! Turns what memops observed into a recording of names.
+//!
+//! Two kinds of evidence are joined here. *Instruction evidence* comes from debug info and says which member an
+//! instruction touches. *Object evidence* is what the typed instructions reveal about a block, or what debug info says
+//! of a variable: it adds the enclosing type, and names whatever else touches the object. A conflict is unknown.
+
+mod heap;
+mod process;
+mod tables;
+
+use memops_observed::{Module, Observation};
+use memops_profile::{Mode, Process, Profile, Run};
+use process::ProcessNames;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use tables::Tables;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Folders to search for separate debug files, before the system's.
+    pub debug_dirs: Vec<PathBuf>,
+}
+
+/// Builds one profile from the observations of a run. All threads may share it.
+pub struct Namer {
+    mode: Mode,
+    tables: Mutex<Tables>,
+    processes: Mutex<Vec<Process>>,
+}
+
+impl Namer {
+    pub fn new(mode: Mode, _options: Options) -> Self {
+        Self { mode, tables: Mutex::default(), processes: Mutex::default() }
+    }
+
+    /// Starts to read a module's debug info in the background, and returns at once.
+    pub fn prefetch(&self, _module: &Module) {}
+
+    /// Names one process. Work on modules and instructions is shared with the other processes of the run.
+    pub fn add(&self, observation: Observation) {
+        let process = ProcessNames::new(self, &observation).into_process();
+        lock(&self.processes).push(process);
+    }
+
+    /// The profile, with its processes in the order of their start.
+    pub fn finish(&self, run: Run) -> Profile {
+        let mut processes = std::mem::take(&mut *lock(&self.processes));
+        processes.sort_by_key(|process| (process.identity.start_ns, process.identity.pid));
+        Profile { run, processes, ..std::mem::take(&mut *lock(&self.tables)).into_profile() }
+    }
+}
+
+/// The tables only grow, so they stay valid after a panic in another thread.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
