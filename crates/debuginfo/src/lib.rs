@@ -1,1 +1,14 @@
-//! Symbols, type layouts and instruction evidence from ELF and DWARF.
+//! What ELF, DWARF and machine code say about a program: symbols, type layouts and instruction evidence.
+//!
+//! Everything hangs off a [`Module`]. Addresses are those of the ELF file, before any load bias. This crate knows
+//! nothing about recordings, and it does not guess: where the facts run out, the answer is empty.
+
+mod evidence;
+mod finder;
+mod layout;
+mod module;
+
+pub use evidence::{Evidence, Index, Operand, OperandKind, Pointee, Source};
+pub use finder::Finder;
+pub use layout::{Bits, Field, FieldRole, Language, RecordKind, ScalarKind, Shape, Type, TypeId};
+pub use module::{Error, Frame, Module, Static, Variable};
