@@ -2,13 +2,19 @@
 //!
 //! A recording holds names, never references to binaries, so it reads the same after a rebuild or on another
 //! machine. Tables that processes have in common (types, frames, stacks) stand once, in [`Profile`].
+//!
+//! A new field needs `#[serde(default)]` and nothing else: the file stores fields by name, and the reader checks
+//! every [`TypeId`], [`FrameId`] and [`StackId`] wherever it stands.
 
 mod access;
+pub mod file;
 mod heap;
+mod places;
 mod stacks;
 mod types;
 
 pub use access::*;
+pub use file::Output;
 pub use heap::*;
 pub use stacks::*;
 pub use types::*;
@@ -37,6 +43,8 @@ pub struct Profile {
     pub types: Vec<Type>,
     pub frames: Vec<Frame>,
     pub stacks: Vec<StackNode>,
+    /// The file has a chunk for each, so that damage to one does not lose the others.
+    #[serde(skip)]
     pub processes: Vec<Process>,
 }
 
@@ -61,6 +69,16 @@ pub enum Mode {
     Exact,
     Light,
     Sample,
+}
+
+impl std::fmt::Display for Mode {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Mode::Exact => "exact",
+            Mode::Light => "light",
+            Mode::Sample => "sample",
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
