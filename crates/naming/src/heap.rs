@@ -1,7 +1,7 @@
 //! Heap sites and leaks: classes merged by stack and type.
 
 use crate::process::ProcessNames;
-use memops_observed::{CallTotal, Class};
+use memops_observed::{CallTotal, Class, ClassId};
 use memops_profile::{BlockStats, BlockUsage, Heap, HeapSite, HistogramRun, LeakGroup, Leaks, StackTotal};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -12,12 +12,13 @@ impl ProcessNames<'_> {
         let events = self.observation.heap.as_ref()?;
         let mut sites: Vec<HeapSite> = Vec::new();
         let mut indices: FxHashMap<_, usize> = FxHashMap::default();
-        for class in &self.observation.classes {
+        for (index, class) in self.observation.classes.iter().enumerate() {
             let Class::Heap { stack, stats, usage } = class else { continue };
             if stats.blocks == 0 && stats.end_blocks == 0 && stats.peak_blocks == 0 && !is_used(usage) {
                 continue;
             }
-            let site = HeapSite { stack: self.stack(*stack), ty: None, stats: *stats, usage: usage.clone() };
+            let ty = self.class_type(ClassId(index as u32)).map(|ty| self.type_id(ty));
+            let site = HeapSite { stack: self.allocation_stack(*stack), ty, stats: *stats, usage: usage.clone() };
             match indices.entry((site.stack, site.ty)) {
                 Entry::Occupied(index) => merge_site(&mut sites[*index.get()], site),
                 Entry::Vacant(index) => {
@@ -47,14 +48,17 @@ impl ProcessNames<'_> {
         let mut groups: BTreeMap<_, LeakGroup> = BTreeMap::new();
         for part in found {
             let stack = match self.observation.classes[part.class.index()] {
-                Class::Heap { stack, .. } => self.stack(stack),
+                Class::Heap { stack, .. } => self.allocation_stack(stack),
                 _ => None,
             };
-            let ty = None;
+            let ty = self.class_type(part.class).map(|ty| self.type_id(ty));
             let empty = LeakGroup { state: part.state, stack, ty, blocks: 0, bytes: 0, held_by: Vec::new() };
             let group = groups.entry((part.state, stack, ty)).or_insert(empty);
             group.blocks += part.blocks;
             group.bytes += part.bytes;
+            if group.held_by.is_empty() {
+                group.held_by = part.held_by.iter().map(|&spot| self.holder(spot)).collect();
+            }
         }
         Some(Leaks { groups: groups.into_values().collect() })
     }

@@ -4,12 +4,31 @@
 //! instruction touches. *Object evidence* is what the typed instructions reveal about a block, or what debug info says
 //! of a variable: it adds the enclosing type, and names whatever else touches the object. A conflict is unknown.
 
+mod accesses;
+mod claim;
 mod heap;
+mod join;
+mod lattice;
+mod layout;
+mod members;
+mod modules;
+mod object;
+mod places;
 mod process;
+mod root;
+mod stacks;
+mod statics;
+mod survey;
 mod tables;
+mod types;
+mod warnings;
 
+pub use layout::{LayoutError, Layouts, layout};
+
+use memops_debuginfo::Finder;
 use memops_observed::{Module, Observation};
 use memops_profile::{Mode, Process, Profile, Run};
+use modules::Modules;
 use process::ProcessNames;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -24,17 +43,24 @@ pub struct Options {
 /// Builds one profile from the observations of a run. All threads may share it.
 pub struct Namer {
     mode: Mode,
+    modules: Modules,
     tables: Mutex<Tables>,
     processes: Mutex<Vec<Process>>,
 }
 
 impl Namer {
-    pub fn new(mode: Mode, _options: Options) -> Self {
-        Self { mode, tables: Mutex::default(), processes: Mutex::default() }
+    pub fn new(mode: Mode, options: Options) -> Self {
+        let modules = Modules::new(Finder::from_env(options.debug_dirs));
+        Self { mode, modules, tables: Mutex::default(), processes: Mutex::default() }
     }
 
     /// Starts to read a module's debug info in the background, and returns at once.
-    pub fn prefetch(&self, _module: &Module) {}
+    pub fn prefetch(&self, module: &Module) {
+        if let (names, true) = self.modules.open(module) {
+            // With no thread to be had, the work waits until the module is needed.
+            _ = std::thread::Builder::new().name("debug info".into()).spawn(move || names.prefetch());
+        }
+    }
 
     /// Names one process. Work on modules and instructions is shared with the other processes of the run.
     pub fn add(&self, observation: Observation) {
@@ -42,11 +68,17 @@ impl Namer {
         lock(&self.processes).push(process);
     }
 
-    /// The profile, with its processes in the order of their start.
+    /// The profile, with its processes in the order of their start. This empties the namer.
     pub fn finish(&self, run: Run) -> Profile {
         let mut processes = std::mem::take(&mut *lock(&self.processes));
         processes.sort_by_key(|process| (process.identity.start_ns, process.identity.pid));
-        Profile { run, processes, ..std::mem::take(&mut *lock(&self.tables)).into_profile() }
+        let modules = self.modules.all();
+        let mut tables = std::mem::take(&mut *lock(&self.tables));
+        modules.iter().for_each(|module| module.add_aliases(&mut tables));
+        let mut profile = Profile { run, processes, ..tables.profile };
+        let warnings = warnings::warnings(&profile, &modules);
+        profile.run.warnings.extend(warnings);
+        profile
     }
 }
 

@@ -1,55 +1,167 @@
-//! The names of one process.
+//! The names of one process: the context through which every kind of observation is named.
+//!
+//! | From | To | Method |
+//! |---|---|---|
+//! | a site, a class and offsets | the outermost type and its members | [`ProcessNames::name`] |
+//! | a `Spot` | a place, such as `ledger::mutex` | [`ProcessNames::place`] |
+//! | a class | the type of its blocks | [`ProcessNames::class_type`] |
+//! | a `CallId` | a stack | [`ProcessNames::stack`], [`ProcessNames::allocation_stack`] |
+//! | a site | its source line | [`ProcessNames::code`] |
 
+use crate::claim::Testimony;
+use crate::join::{Named, Touch, Verdict};
+use crate::modules::ModuleNames;
+use crate::object::Object;
+use crate::statics::Data;
+use crate::types::Ty;
 use crate::{Namer, lock};
-use memops_observed::{CallId, Class, Observation};
-use memops_profile::{Access, Counts, Frame, Incident, Mode, Process, StackId, Subject, UnknownReason};
+use memops_observed::{Class, ClassId, FileAddr, Observation, Offsets, SiteId};
+use memops_profile::{Incident, Mode, Process, StackId, Subject, TypeId, UnknownReason};
+use rayon::prelude::*;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) struct ProcessNames<'a> {
-    namer: &'a Namer,
+    pub namer: &'a Namer,
     pub observation: &'a Observation,
-    stacks: Vec<StackId>,
+    pub modules: Vec<Arc<ModuleNames>>,
+    /// By site. Asked for when first needed.
+    testimonies: Vec<OnceLock<Arc<Testimony>>>,
+    /// By class. Empty for those that are not on the heap.
+    pub objects: Vec<Object>,
+    /// By call.
+    pub stacks: OnceLock<Vec<Option<StackId>>>,
 }
 
 impl<'a> ProcessNames<'a> {
     pub fn new(namer: &'a Namer, observation: &'a Observation) -> Self {
-        let mut tables = lock(&namer.tables);
-        let mut stacks: Vec<StackId> = Vec::new();
-        for call in &observation.calls {
-            let module = call.address.module.map(|id| observation.modules[id.index()].path.display().to_string());
-            let frame = tables.frame(Frame { module, address: call.address.address, ..Frame::default() });
-            stacks.push(tables.stack(frame, call.caller.map(|id| stacks[id.index()])));
-        }
-        Self { namer, observation, stacks }
-    }
-
-    pub fn stack(&self, call: Option<CallId>) -> Option<StackId> {
-        call.map(|id| self.stacks[id.index()])
+        let mut names = Self {
+            namer,
+            observation,
+            modules: observation.modules.iter().map(|module| namer.modules.open(module).0).collect(),
+            testimonies: vec![OnceLock::new(); observation.sites.len()],
+            objects: Vec::new(),
+            stacks: OnceLock::new(),
+        };
+        names.question_sites();
+        names.objects = names.survey_heap();
+        names
     }
 
     pub fn into_process(self) -> Process {
+        let incidents = self.observation.incidents.iter().map(|incident| Incident {
+            text: incident.text.clone(),
+            stack: self.allocation_stack(incident.stack),
+            count: incident.count,
+        });
         let mut process = Process {
             identity: self.observation.identity.clone(),
+            objects: self.object_counts(),
             heap: self.heap(),
             leaks: self.leaks(),
-            incidents: (self.observation.incidents.iter())
-                .map(|incident| Incident {
-                    text: incident.text.clone(),
-                    stack: self.stack(incident.stack),
-                    count: incident.count,
-                })
-                .collect(),
+            incidents: incidents.collect(),
             ..Process::default()
         };
         if self.namer.mode != Mode::Light {
-            let mut counts = Counts::default();
-            for tally in &self.observation.tallies {
-                match self.observation.classes[tally.class.index()] {
-                    Class::Stack => process.stack_accesses += tally.counts.reads + tally.counts.writes,
-                    _ => counts += tally.counts,
-                }
-            }
-            process.accesses.push(Access { subject: Subject::Unknown(UnknownReason::NoDebugInfo), code: None, counts });
+            self.add_accesses(&mut process);
         }
         process
+    }
+
+    /// Analyses the code that matters in parallel, in address order, so that a function mostly stays on one thread.
+    fn question_sites(&self) {
+        let mut is_needed = vec![false; self.observation.sites.len()];
+        for tally in &self.observation.tallies {
+            is_needed[tally.site.index()] |= match self.class(tally.class) {
+                Class::Heap { .. } => true,
+                Class::Stack => false,
+                _ => self.namer.mode != Mode::Light,
+            };
+        }
+        let mut sites: Vec<_> = (0..is_needed.len() as u32).map(SiteId).filter(|id| is_needed[id.index()]).collect();
+        let code = |site: &SiteId| self.observation.sites[site.index()].code;
+        sites.sort_unstable_by_key(|site| (code(site).module, code(site).address));
+        // Indexing uses the thread pool, so it must be over before the pool's threads wait for it.
+        let callers = self.observation.calls.iter().map(|call| call.address);
+        let mut used: Vec<_> = sites.iter().map(code).chain(callers).filter_map(|code| code.module).collect();
+        used.sort_unstable();
+        used.dedup();
+        used.iter().for_each(|module| self.modules[module.index()].prefetch());
+        sites.par_iter().with_min_len(128).for_each(|&site| _ = self.testimony(site));
+    }
+
+    pub fn class(&self, class: ClassId) -> &'a Class {
+        &self.observation.classes[class.index()]
+    }
+
+    pub fn testimony(&self, id: SiteId) -> &Testimony {
+        self.testimonies[id.index()].get_or_init(|| {
+            let site = self.observation.sites[id.index()];
+            let module = site.code.module.map(|module| &self.modules[module.index()]);
+            module.map(|module| module.testimony(site.code.address, site.operand)).unwrap_or_default()
+        })
+    }
+
+    /// What a site's accesses of `width` bytes at these offsets of a class touched.
+    pub fn name(&self, site: SiteId, class: ClassId, offsets: Offsets, width: u64) -> (Named, Verdict) {
+        self.name_touch(Touch { testimony: self.testimony(site), offsets, width: width.max(1) }, class)
+    }
+
+    pub fn name_touch(&self, touch: Touch, class: ClassId) -> (Named, Verdict) {
+        match self.class(class) {
+            Class::Heap { .. } => touch.in_block(&self.objects[class.index()]),
+            Class::Static { start } => self.name_static(touch, *start),
+            Class::Overflow => (touch.by_code().or_unknown(UnknownReason::Overflow), Verdict::Untested),
+            Class::Mapped | Class::Stack => (touch.by_code(), Verdict::Untested),
+        }
+    }
+
+    fn name_static(&self, touch: Touch, start: FileAddr) -> (Named, Verdict) {
+        let address = |offset: u64| start.address.wrapping_add(offset);
+        let offsets =
+            Offsets { first: address(touch.offsets.first), last: address(touch.offsets.last), ..touch.offsets };
+        let by_code = match self.data_at(start, touch.offsets.first) {
+            Data::Variable(global) if global.bytes.contains(&offsets.last) => match &global.root {
+                Some(root) => return Touch { offsets, ..touch }.in_variable(root, &global.name),
+                None => touch.by_code().or_unknown(UnknownReason::NoDebugInfo),
+            },
+            Data::Compiler => touch.by_code().or_unknown(UnknownReason::CompilerData),
+            _ => touch.by_code(),
+        };
+        (by_code, Verdict::Untested)
+    }
+
+    pub fn data_at(&self, start: FileAddr, offset: u64) -> Data {
+        let module = start.module.map(|module| &self.modules[module.index()]);
+        module.map_or(Data::Unknown, |module| module.data_at(start.address.wrapping_add(offset)))
+    }
+
+    /// The type of a class's blocks, or of their elements.
+    pub fn class_type(&self, class: ClassId) -> Option<Ty> {
+        self.objects[class.index()].main_root().map(|root| root.ty)
+    }
+
+    /// Puts a type in the profile.
+    pub fn type_id(&self, ty: Ty) -> TypeId {
+        lock(&self.namer.tables).ty(ty)
+    }
+
+    pub fn subject(&self, named: Named) -> Subject {
+        match named {
+            Named::Members { ty, paths } => Subject::Members { ty: self.type_id(ty), paths },
+            Named::Scalar { variable, ty } => {
+                Subject::Scalar { variable: variable.map(|name| name.to_string()), ty: self.type_id(ty) }
+            }
+            Named::Unknown(reason) => Subject::Unknown(reason),
+        }
+    }
+}
+
+impl Named {
+    /// Gives a better reason for a lack of evidence.
+    fn or_unknown(self, reason: UnknownReason) -> Self {
+        match self {
+            Named::Unknown(UnknownReason::NoEvidence | UnknownReason::NoDebugInfo) => Named::Unknown(reason),
+            named => named,
+        }
     }
 }

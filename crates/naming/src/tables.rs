@@ -1,33 +1,87 @@
 //! The tables that the processes of a profile have in common.
 
-use memops_profile::{Frame, FrameId, Profile, StackId, StackNode};
+use crate::types::{Shape, Ty};
+use memops_profile as profile;
+use memops_profile::{Frame, FrameId, Profile, StackId, StackNode, TypeId};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 
 #[derive(Default)]
 pub(crate) struct Tables {
-    frames: Vec<Frame>,
+    /// Holds only types, frames and stacks.
+    pub profile: Profile,
+    type_ids: FxHashMap<Ty, TypeId>,
     frame_ids: FxHashMap<Frame, FrameId>,
-    stacks: Vec<StackNode>,
     stack_ids: FxHashMap<StackNode, StackId>,
 }
 
 impl Tables {
+    /// Puts a type in the profile, after those that it contains.
+    pub fn ty(&mut self, ty: Ty) -> TypeId {
+        if let Some(&id) = self.type_ids.get(&ty) {
+            return id;
+        }
+        let shape = match ty.shape {
+            Shape::Scalar(_) => profile::Shape::Scalar,
+            Shape::Array { element, count } => profile::Shape::Array { element: self.ty(element), count },
+            Shape::Record { kind, .. } => {
+                let fields = ty.fields().iter().map(|field| profile::Field {
+                    name: field.name.clone(),
+                    role: field.role,
+                    ty: self.ty(field.ty),
+                    spelling: field.spelling.clone(),
+                    offset: field.offset,
+                    bits: field.bits,
+                    align: field.align,
+                });
+                profile::Shape::Record { kind, fields: fields.collect() }
+            }
+        };
+        let id = TypeId(self.profile.types.len() as u32);
+        let (name, aliases) = (ty.name.clone(), Vec::new());
+        self.profile.types.push(profile::Type {
+            name,
+            aliases,
+            language: ty.language,
+            size: ty.size,
+            align: ty.align,
+            shape,
+        });
+        self.type_ids.insert(ty, id);
+        id
+    }
+
+    pub fn has_type(&self, ty: Ty) -> bool {
+        self.type_ids.contains_key(&ty)
+    }
+
+    pub fn add_aliases(&mut self, ty: Ty, aliases: Vec<String>) {
+        let id = self.ty(ty);
+        let known = &mut self.profile.types[id.index()].aliases;
+        *known = known.drain(..).chain(aliases).collect::<BTreeSet<_>>().into_iter().collect();
+    }
+
     pub fn frame(&mut self, frame: Frame) -> FrameId {
         *self.frame_ids.entry(frame).or_insert_with_key(|frame| {
-            self.frames.push(frame.clone());
-            FrameId(self.frames.len() as u32 - 1)
+            self.profile.frames.push(frame.clone());
+            FrameId(self.profile.frames.len() as u32 - 1)
         })
     }
 
-    pub fn stack(&mut self, frame: FrameId, caller: Option<StackId>) -> StackId {
-        let node = StackNode { frame, caller };
-        *self.stack_ids.entry(node).or_insert_with(|| {
-            self.stacks.push(node);
-            StackId(self.stacks.len() as u32 - 1)
+    /// The stack on which `frames`, innermost first, lie above `caller`.
+    pub fn stack(&mut self, frames: &[FrameId], caller: Option<StackId>) -> Option<StackId> {
+        frames.iter().rev().fold(caller, |caller, &frame| {
+            let node = StackNode { frame, caller };
+            Some(*self.stack_ids.entry(node).or_insert_with(|| {
+                self.profile.stacks.push(node);
+                StackId(self.profile.stacks.len() as u32 - 1)
+            }))
         })
     }
 
-    pub fn into_profile(self) -> Profile {
-        Profile { frames: self.frames, stacks: self.stacks, ..Profile::default() }
+    /// A stack's innermost frame, and the rest of it.
+    pub fn top(&self, stack: StackId) -> (&Frame, Option<StackId>) {
+        let node = self.profile.stacks[stack.index()];
+        (&self.profile.frames[node.frame.index()], node.caller)
     }
 }

@@ -25,6 +25,22 @@ impl std::ops::AddAssign for Counts {
     }
 }
 
+/// How instruction evidence and object evidence compare, in accesses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Agreement {
+    /// The code names a record, and the variable or the class of blocks has a type at that offset.
+    pub compared: u64,
+    /// That type is not the code's record, and does not contain it there.
+    pub disagreed: u64,
+}
+
+impl std::ops::AddAssign for Agreement {
+    fn add_assign(&mut self, other: Self) {
+        self.compared = self.compared.saturating_add(other.compared);
+        self.disagreed = self.disagreed.saturating_add(other.disagreed);
+    }
+}
+
 /// Accesses from one place in the code to one subject. Every counted access is in exactly one of these.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Access {

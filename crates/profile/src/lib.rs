@@ -100,6 +100,8 @@ pub struct Process {
     pub accesses: Vec<Access>,
     /// Accesses that reached a stack through a pointer. Those addressed from the stack pointer are not seen at all.
     pub stack_accesses: u64,
+    #[serde(default)]
+    pub agreement: Agreement,
     /// How many objects of each type were allocated or defined, where that is known.
     pub objects: Vec<(TypeId, u64)>,
     /// `None` when no allocator was found, or the mode tracks none.

@@ -1,0 +1,112 @@
+//! One outermost type in an object, and the offsets at which it lies.
+
+use crate::claim::{Claim, Embedding};
+use crate::lattice::{ends, from_origin, may_fall_in, repeated_representatives, representatives};
+use crate::members::{Beyond, Hints, any_leaf, touched};
+use crate::types::Ty;
+use memops_observed::Offsets;
+use memops_profile::MemberPath;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Root {
+    pub ty: Ty,
+    /// Where objects of the type start.
+    pub bases: Offsets,
+    /// How many accesses speak for it.
+    pub weight: u64,
+    /// The type's flexible array runs on to the end of the block.
+    pub open: bool,
+}
+
+impl Root {
+    pub fn new(ty: Ty, bases: Offsets, weight: u64) -> Self {
+        Self { ty, bases, weight, open: bases.stride == 0 && ty.tail().is_some() }
+    }
+
+    /// When the objects would overlap, they are scattered as in a pool, and only their range is known.
+    pub fn is_regular(&self) -> bool {
+        self.bases.stride == 0 || self.bases.stride >= self.ty.size
+    }
+
+    pub fn is_array(&self) -> bool {
+        self.bases.stride == self.ty.size
+    }
+
+    fn extent(&self) -> u64 {
+        if self.open { u64::MAX } else { self.ty.size }
+    }
+
+    pub fn may_hold(&self, offsets: Offsets) -> bool {
+        may_fall_in(offsets, self.bases, self.extent())
+    }
+
+    /// Whether the offsets lie between the start of the first object and the end of the last.
+    pub fn spans(&self, offsets: Offsets) -> bool {
+        self.bases.first <= offsets.first && offsets.last < self.bases.last.saturating_add(self.extent())
+    }
+
+    /// Offsets in the type that stand for all of `offsets`, starting with the first and ending with the last.
+    pub fn points(&self, offsets: Offsets) -> Option<Vec<u64>> {
+        if !self.is_regular() || !self.spans(offsets) {
+            return None;
+        }
+        let offsets = from_origin(offsets, self.bases.first)?;
+        let points = match self.bases.stride {
+            0 => return representatives(self.ty, offsets),
+            pitch => repeated_representatives(self.ty, pitch, offsets)?,
+        };
+        Some(points.into_iter().map(|point| point % self.bases.stride).collect())
+    }
+
+    /// The offsets in the type of the first and the last of `offsets`, which are known to be touched.
+    pub fn end_points(&self, offsets: Offsets) -> Option<Vec<u64>> {
+        let fold = |offset: u64| offset.checked_rem(self.bases.stride).unwrap_or(offset);
+        let offsets = from_origin(offsets, self.bases.first).filter(|_| self.is_regular() && self.spans(offsets))?;
+        Some(ends(offsets).into_iter().map(fold).collect())
+    }
+
+    pub fn touched(&self, point: u64, width: u64, hints: Hints) -> Vec<MemberPath> {
+        let beyond = match self.open {
+            true => Beyond::Tail,
+            false if self.is_array() && self.ty.size != 0 => Beyond::Neighbour,
+            false => Beyond::Nothing,
+        };
+        touched(self.ty, point, width, beyond, hints)
+    }
+
+    /// The members that an access overlaps, if they are the same at each of its offsets.
+    pub fn members(&self, offsets: Offsets, width: u64, hints: Hints) -> Option<Vec<MemberPath>> {
+        let points = self.points(offsets)?;
+        let first = self.touched(points[0], width, hints);
+        let is_same = |other: Vec<MemberPath>| other.len() == first.len() && other.iter().all(|p| first.contains(p));
+        points[1..].iter().all(|&point| is_same(self.touched(point, width, hints))).then_some(first)
+    }
+
+    /// Whether a member that passes `test` lies at both ends of `offsets`.
+    pub fn has_leaf(&self, offsets: Offsets, test: &dyn Fn(Ty, u64) -> bool) -> bool {
+        let has = |&point: &u64| point < self.extent() && any_leaf(self.ty, point, self.open, test);
+        self.end_points(offsets).is_some_and(|points| points.iter().all(has))
+    }
+
+    /// Whether the claimed record is part of this type at both ends of `offsets`.
+    pub fn encloses(&self, claim: &Claim, offsets: Offsets) -> bool {
+        let is_in = |&point: &u64| claim.embedding(self.ty, point, self.open) != Embedding::Absent;
+        self.end_points(offsets).is_some_and(|points| points.iter().all(is_in))
+    }
+
+    /// The way to the claimed record, if it is the same wherever among `offsets` the claim can hold, and one such
+    /// offset in the type.
+    pub fn route_to(&self, claim: &Claim, offsets: Offsets) -> Option<(MemberPath, u64)> {
+        let points = self.points(offsets)?;
+        let Embedding::At(route) = claim.embedding(self.ty, points[0], self.open) else { return None };
+        let agrees = points.iter().enumerate().skip(1).all(|(index, &point)| {
+            match claim.embedding(self.ty, point, self.open) {
+                Embedding::At(other) => other == route,
+                // Only the two ends were surely touched. Between the objects, the type may well stand alone.
+                Embedding::Absent => index + 1 < points.len() && point < self.extent(),
+                Embedding::Ambiguous => false,
+            }
+        });
+        agrees.then_some((route, points[0]))
+    }
+}

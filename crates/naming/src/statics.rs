@@ -1,0 +1,49 @@
+//! The variables in a module's data.
+
+use crate::lattice::single;
+use crate::modules::ModuleNames;
+use crate::root::Root;
+use crate::types::Ty;
+use memops_debuginfo::Static;
+use memops_observed::Offsets;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub(crate) enum Data {
+    Variable(Global),
+    Compiler,
+    Unknown,
+}
+
+pub(crate) struct Global {
+    pub name: Arc<str>,
+    /// Addresses in the module's file.
+    pub bytes: Range<u64>,
+    /// The type, or its elements, at those addresses. `None` when only a symbol tells of the variable.
+    pub root: Option<Root>,
+}
+
+impl ModuleNames {
+    pub fn data_at(&self, address: u64) -> Data {
+        let Some(debug) = self.debug() else { return Data::Unknown };
+        match debug.static_at(address) {
+            Static::Variable(variable) => {
+                let bytes = variable.address..variable.address.saturating_add(variable.size);
+                let root = variable.ty.and_then(|id| root_of(self.ty(debug, id), &bytes));
+                Data::Variable(Global { name: variable.name.into(), bytes, root })
+            }
+            Static::CompilerData => Data::Compiler,
+            Static::Unknown => Data::Unknown,
+        }
+    }
+}
+
+fn root_of(ty: Ty, bytes: &Range<u64>) -> Option<Root> {
+    let element = ty.element();
+    let count = (bytes.end - bytes.start).checked_div(element.size)?;
+    let bases = match element != ty && count > 1 {
+        true => Offsets { first: bytes.start, last: bytes.start + (count - 1) * element.size, stride: element.size },
+        false => single(bytes.start),
+    };
+    Some(Root::new(element, bases, 0))
+}

@@ -1,0 +1,117 @@
+//! Gathers the object evidence of a process: a layout for each class of heap blocks, and how many objects there are.
+
+use crate::object::{Object, Survey};
+use crate::process::ProcessNames;
+use crate::root::Root;
+use crate::statics::Data;
+use crate::types::Ty;
+use memops_observed::{CallId, Class, ClassId, Tally};
+use memops_profile::TypeId;
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// How many wrappers a block is followed through, from the allocator outwards.
+const MOST_WRAPPERS: usize = 8;
+
+impl ProcessNames<'_> {
+    pub fn survey_heap(&self) -> Vec<Object> {
+        let classes = &self.observation.classes;
+        let mut tallies: Vec<Vec<&Tally>> = vec![Vec::new(); classes.len()];
+        for tally in &self.observation.tallies {
+            if matches!(self.class(tally.class), Class::Heap { .. }) {
+                tallies[tally.class.index()].push(tally);
+            }
+        }
+        let surveyed = classes.par_iter().zip(tallies).with_min_len(64);
+        let mut objects: Vec<_> = surveyed.map(|(class, tallies)| self.survey(class, &tallies)).collect();
+        self.spread_arrays(&mut objects);
+        objects
+    }
+
+    fn survey(&self, class: &Class, tallies: &[&Tally]) -> Object {
+        let Class::Heap { stack, stats, .. } = class else { return Object::default() };
+        let mut survey = Survey::new(stats);
+        let calls = std::iter::successors(*stack, |call| self.observation.calls[call.index()].caller);
+        for call in calls.take(MOST_WRAPPERS) {
+            let address = self.observation.calls[call.index()].address;
+            let Some(module) = address.module else { break };
+            let result = self.modules[module.index()].call_result(address.address);
+            if let Some((ty, base)) = result.ty {
+                survey.add_allocation(ty, base, result.in_array);
+            }
+            if !result.returned {
+                break;
+            }
+        }
+        for tally in tallies {
+            if let Some(claim) = self.testimony(tally.site).claim() {
+                survey.add(claim, tally);
+            }
+        }
+        survey.finish()
+    }
+
+    /// A growing array has a class for each size. One that no typed instruction touched is like the others.
+    fn spread_arrays(&self, objects: &mut [Object]) {
+        let heap_classes = || {
+            self.observation.classes.iter().enumerate().filter_map(|(index, class)| match class {
+                Class::Heap { stack: Some(stack), stats, .. } => Some((index, *stack, stats)),
+                _ => None,
+            })
+        };
+        let mut arrays: FxHashMap<CallId, Option<Root>> = FxHashMap::default();
+        for (index, stack, stats) in heap_classes().filter(|&(index, ..)| !objects[index].is_blank()) {
+            let array = objects[index].filling_array(stats);
+            let known = arrays.entry(stack).or_insert(array);
+            *known = known.filter(|known| {
+                array.is_some_and(|array| (array.ty, array.bases.first) == (known.ty, known.bases.first))
+            });
+        }
+        for (index, stack, stats) in heap_classes() {
+            if let Some(Some(array)) = arrays.get(&stack).filter(|_| objects[index].is_blank()) {
+                objects[index] = Object::resized(array, stats).unwrap_or_default();
+            }
+        }
+    }
+
+    /// The records that were allocated, and those in the variables that were accessed.
+    pub fn object_counts(&self) -> Vec<(TypeId, u64)> {
+        let mut counts: FxHashMap<Ty, u64> = FxHashMap::default();
+        for (class, object) in self.observation.classes.iter().zip(&self.objects) {
+            if let (Class::Heap { stats, .. }, Some(root)) = (class, object.main_root()) {
+                *counts.entry(root.ty).or_default() += match object.filling_array(stats) {
+                    Some(_) => stats.bytes.saturating_sub(stats.blocks * root.bases.first) / root.ty.size,
+                    None => stats.blocks.saturating_mul(instances(root)),
+                };
+            }
+        }
+        for root in self.accessed_variables() {
+            *counts.entry(root.ty).or_default() += instances(&root);
+        }
+        let records = counts.into_iter().filter(|&(ty, count)| ty.is_record() && count != 0);
+        let mut counts: Vec<_> = records.map(|(ty, count)| (self.type_id(ty), count)).collect();
+        counts.sort_unstable();
+        counts
+    }
+
+    fn accessed_variables(&self) -> Vec<Root> {
+        let spots: FxHashSet<(ClassId, u64)> = (self.observation.tallies.iter())
+            .filter(|tally| matches!(self.class(tally.class), Class::Static { .. }))
+            .map(|tally| (tally.class, tally.offsets.first))
+            .collect();
+        let mut variables = FxHashMap::default();
+        for (class, offset) in spots {
+            if let Class::Static { start } = self.class(class)
+                && let Data::Variable(global) = self.data_at(*start, offset)
+                && let Some(root) = global.root
+            {
+                variables.insert((start.module, global.bytes.start), root);
+            }
+        }
+        variables.into_values().collect()
+    }
+}
+
+fn instances(root: &Root) -> u64 {
+    (root.bases.last - root.bases.first).checked_div(root.bases.stride).unwrap_or(0) + 1
+}

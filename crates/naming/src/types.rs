@@ -1,0 +1,239 @@
+//! Types as the join sees them: one handle for each distinct layout, whichever module described it.
+
+use memops_debuginfo as debuginfo;
+use memops_debuginfo::ScalarKind;
+use memops_profile::{Bits, FieldRole, Language, RecordKind};
+use rustc_hash::FxHashMap;
+use std::hash::{Hash, Hasher};
+use std::ops::{Deref, Range};
+
+/// Layouts are never freed, like the debug files that they come from, so that threads share them with no counting.
+#[derive(Clone, Copy)]
+pub(crate) struct Ty(&'static Interned);
+
+struct Interned {
+    /// Greater than that of every type inside.
+    serial: u32,
+    bulk: u64,
+    layout: Layout,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Layout {
+    pub name: String,
+    pub language: Language,
+    pub size: u64,
+    pub align: u64,
+    pub shape: Shape,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) enum Shape {
+    Scalar(ScalarKind),
+    Array { element: Ty, count: Option<u64> },
+    Record { kind: RecordKind, fields: Vec<Field> },
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Field {
+    pub name: String,
+    pub role: FieldRole,
+    pub ty: Ty,
+    pub spelling: (String, String),
+    pub offset: u64,
+    pub bits: Option<Bits>,
+    pub align: u64,
+}
+
+impl Deref for Ty {
+    type Target = Layout;
+    fn deref(&self) -> &Layout {
+        &self.0.layout
+    }
+}
+
+impl PartialEq for Ty {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Ty {}
+
+impl Hash for Ty {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.serial.hash(state);
+    }
+}
+
+impl std::fmt::Debug for Ty {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.name)
+    }
+}
+
+impl Ty {
+    /// Empty unless this is a record.
+    pub fn fields(self) -> &'static [Field] {
+        match &self.0.layout.shape {
+            Shape::Record { fields, .. } => fields,
+            _ => &[],
+        }
+    }
+
+    /// The type itself, or the innermost element of an array.
+    pub fn element(self) -> Ty {
+        match self.shape {
+            Shape::Array { element, .. } => element.element(),
+            _ => self,
+        }
+    }
+
+    /// The kind of a scalar, or of the scalars in an array.
+    pub fn scalar_kind(self) -> Option<ScalarKind> {
+        match self.element().shape {
+            Shape::Scalar(kind) => Some(kind),
+            _ => None,
+        }
+    }
+
+    pub fn is_record(self) -> bool {
+        matches!(self.shape, Shape::Record { .. })
+    }
+
+    /// Whether the fields are alternatives.
+    pub fn has_arms(self) -> bool {
+        matches!(self.shape, Shape::Record { kind: RecordKind::Union | RecordKind::Enum, .. })
+    }
+
+    /// Whether this is storage in which a program may place anything.
+    pub fn is_raw(self) -> bool {
+        match self.shape {
+            Shape::Array { .. } => self.scalar_kind() == Some(ScalarKind::Byte),
+            Shape::Scalar(kind) => kind == ScalarKind::Opaque,
+            Shape::Record { .. } => false,
+        }
+    }
+
+    /// Where the array starts that may run past the end of this type. C code declares it with no bound, or with one.
+    pub fn tail(self) -> Option<u64> {
+        match self.shape {
+            Shape::Scalar(_) => None,
+            Shape::Array { count, .. } => {
+                count.is_none_or(|count| count == 1 && self.language != Language::Rust).then_some(0)
+            }
+            Shape::Record { .. } => {
+                let fields = self.fields();
+                let last = if self.has_arms() { fields } else { &fields[fields.len().saturating_sub(1)..] };
+                last.iter().filter_map(|field| Some(field.offset + field.ty.tail()?)).min()
+            }
+        }
+    }
+
+    /// The fewest bytes that an object of this type takes.
+    pub fn least_size(self) -> u64 {
+        self.tail().unwrap_or(self.size)
+    }
+
+    /// Sorts a type after every type that it contains, and after those that are smaller.
+    pub fn rank(self) -> (u64, u32) {
+        (self.0.bulk, self.0.serial)
+    }
+
+    /// Whether both are one type of the source. Modules can differ in how much they know about its members.
+    pub fn is_same(self, other: Ty) -> bool {
+        self == other || (self.size == other.size && self.is_record() && self.has_name_of(other))
+    }
+
+    pub fn has_name_of(self, other: Ty) -> bool {
+        !self.name.is_empty() && self.name == other.name && self.fields().len().abs_diff(other.fields().len()) <= 2
+    }
+
+    /// Whether `whole` starts with the same members as this struct and goes on, as when a macro declares a header.
+    pub fn is_header_of(self, whole: Ty) -> bool {
+        let (own, theirs) = (self.fields(), whole.fields());
+        let alike = |(a, b): (&Field, &Field)| (&a.name, a.offset, a.ty.size) == (&b.name, b.offset, b.ty.size);
+        self.language != Language::Rust
+            && !(own.is_empty() || self.has_arms() || whole.has_arms())
+            && own.len() < theirs.len()
+            && own.iter().zip(theirs).all(alike)
+    }
+}
+
+impl Field {
+    /// The bytes of its record that the field holds.
+    pub fn bytes(&self) -> Range<u64> {
+        match self.bits {
+            Some(bits) => {
+                let (first, end) = (u64::from(bits.offset), u64::from(bits.offset) + u64::from(bits.size));
+                self.offset + first / 8..self.offset + end.div_ceil(8)
+            }
+            None => self.offset..self.offset.saturating_add(self.ty.size),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Interner {
+    known: FxHashMap<&'static Layout, Ty>,
+}
+
+impl Interner {
+    pub fn intern(&mut self, layout: Layout) -> Ty {
+        if let Some(&ty) = self.known.get(&layout) {
+            return ty;
+        }
+        // A flexible array can hold elements that are larger than the struct around it.
+        let inner = match &layout.shape {
+            Shape::Scalar(_) => 0,
+            Shape::Array { element, .. } => element.0.bulk,
+            Shape::Record { fields, .. } => fields.iter().map(|field| field.ty.0.bulk).max().unwrap_or(0),
+        };
+        let interned = Interned { serial: self.known.len() as u32, bulk: inner.max(layout.size), layout };
+        let ty = Ty(Box::leak(Box::new(interned)));
+        self.known.insert(&ty.0.layout, ty);
+        ty
+    }
+}
+
+/// The layout of a module's type. `inner` gives the handle for each type inside it.
+pub(crate) fn convert(source: &debuginfo::Type, mut inner: impl FnMut(debuginfo::TypeId) -> Ty) -> Layout {
+    let shape = match &source.shape {
+        debuginfo::Shape::Scalar(kind) => Shape::Scalar(*kind),
+        debuginfo::Shape::Array { element, count } => Shape::Array { element: inner(*element), count: *count },
+        debuginfo::Shape::Record { kind, fields } => Shape::Record {
+            kind: match kind {
+                debuginfo::RecordKind::Struct => RecordKind::Struct,
+                debuginfo::RecordKind::Class => RecordKind::Class,
+                debuginfo::RecordKind::Union => RecordKind::Union,
+                debuginfo::RecordKind::Enum => RecordKind::Enum,
+            },
+            fields: fields.iter().map(|field| convert_field(field, inner(field.ty))).collect(),
+        },
+    };
+    let language = match source.language {
+        debuginfo::Language::C => Language::C,
+        debuginfo::Language::Cpp => Language::Cpp,
+        debuginfo::Language::Rust => Language::Rust,
+    };
+    Layout { name: source.name.clone(), language, size: source.size, align: source.align, shape }
+}
+
+fn convert_field(field: &debuginfo::Field, ty: Ty) -> Field {
+    Field {
+        name: field.name.clone(),
+        role: match field.role {
+            debuginfo::FieldRole::Member => FieldRole::Member,
+            debuginfo::FieldRole::Base => FieldRole::Base,
+            debuginfo::FieldRole::VirtualBase => FieldRole::VirtualBase,
+            debuginfo::FieldRole::VtablePointer => FieldRole::VtablePointer,
+            debuginfo::FieldRole::Variant => FieldRole::Variant,
+            debuginfo::FieldRole::Tag => FieldRole::Tag,
+        },
+        ty,
+        spelling: field.spelling.clone(),
+        offset: field.offset,
+        bits: field.bits.map(|bits| Bits { offset: bits.offset, size: bits.size }),
+        align: field.align,
+    }
+}
