@@ -1,1 +1,28 @@
-//! Views, findings and advice from a memops recording.
+//! Views, findings and advice: pure functions of a recording. Nothing here does I/O.
+//!
+//! A view is a module with `pub fn view(&Profile, &Query) -> Result<V, Error>`, where `V` serializes to the view's
+//! JSON and has every entry, in order; the presenter cuts it. A view with something to say in the summary also has
+//! `findings`, listed in [`findings::SOURCES`].
+
+pub mod cost;
+pub mod coverage;
+pub mod findings;
+pub mod heap;
+pub mod leaks;
+pub mod lookup;
+pub mod members;
+pub mod names;
+pub mod summary;
+pub mod suppressions;
+pub mod tree;
+pub mod types;
+pub mod unknown;
+pub mod words;
+
+mod measured;
+mod query;
+mod source;
+
+pub use measured::{Measured, MissSource, Tally, TallyKey};
+pub use query::{Error, Query, require_mode, select_process};
+pub use source::{LineKey, Source, SourceTally, Stack};

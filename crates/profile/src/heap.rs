@@ -111,3 +111,30 @@ pub enum Reachability {
     Possible,
     Reachable,
 }
+
+impl HistogramRun {
+    /// The histogram of two sets of blocks together. `None` unless the blocks have one size.
+    pub fn sum(a: &[Self], b: &[Self]) -> Option<Vec<Self>> {
+        let end = |run: &Self| run.offset + run.length;
+        if a.last().map(end) != b.last().map(end) {
+            return None;
+        }
+        let mut edges: Vec<u64> = a.iter().chain(b).flat_map(|run| [run.offset, end(run)]).collect();
+        edges.sort_unstable();
+        edges.dedup();
+        let mut runs: Vec<Self> = Vec::new();
+        for (&offset, &next) in edges.iter().zip(edges.iter().skip(1)) {
+            let mut sum = Self { offset, length: next - offset, reads: 0, writes: 0 };
+            let covering = [a, b].map(|runs| runs.get(runs.partition_point(|run| end(run) <= offset)));
+            for run in covering.into_iter().flatten().filter(|run| run.offset <= offset) {
+                sum.reads = sum.reads.saturating_add(run.reads);
+                sum.writes = sum.writes.saturating_add(run.writes);
+            }
+            match runs.last_mut() {
+                Some(last) if (last.reads, last.writes) == (sum.reads, sum.writes) => last.length += sum.length,
+                _ => runs.push(sum),
+            }
+        }
+        Some(runs)
+    }
+}

@@ -1,0 +1,49 @@
+//! Lines that allocate a block only to free it again.
+
+use super::{Blocks, sites};
+use crate::findings::{Finding, FindingKind};
+use crate::{Query, cost, words};
+use memops_profile::Profile;
+use std::collections::BTreeMap;
+
+const FEWEST_TEMPORARIES: u64 = 5000;
+const LEAST_SHARE_OF_BLOCKS: f64 = 0.05;
+
+pub fn findings<'a>(profile: &'a Profile, query: &Query) -> Vec<Finding<'a>> {
+    let sites = sites(profile, &query.skip);
+    let all_blocks = words::total(sites.iter().map(|site| site.blocks.blocks));
+    let mut lines = BTreeMap::new();
+    for site in sites.iter().filter(|site| site.blocks.temporary_blocks > 0) {
+        if let Some(origin) = site.stack.origin() {
+            lines.entry(origin.key()).or_insert((origin, Blocks::default())).1.add(&site.blocks);
+        }
+    }
+    let matters = |count| count >= FEWEST_TEMPORARIES && words::share(count, all_blocks) >= LEAST_SHARE_OF_BLOCKS;
+    (lines.into_values().filter(|(_, blocks)| matters(blocks.temporary_blocks)))
+        .map(|(origin, blocks)| Finding {
+            kind: FindingKind::TemporaryAllocations,
+            subject: origin.function(),
+            text: format!(
+                "{origin} frees {} of {} before allocating another: {} of all allocations",
+                words::plural(blocks.temporary_blocks, "block"),
+                blocks.sizes(),
+                words::percent(blocks.temporary_blocks, all_blocks),
+            ),
+            source: Some(origin),
+            fix: fix(&blocks).into(),
+            more: ["heap", "--sort", "temporary"].map(String::from).into(),
+            cost_ns: blocks.temporary_blocks.saturating_mul(cost::ALLOCATION_NS),
+        })
+        .collect()
+}
+
+fn fix(blocks: &Blocks) -> &'static str {
+    const FITS_ON_THE_STACK: u64 = 4096;
+    if blocks.reallocs > blocks.blocks / 2 {
+        "Reserve the final size at the start, or grow by doubling"
+    } else if blocks.max_size <= FITS_ON_THE_STACK {
+        "Keep the object on the stack, or allocate it once and reuse it"
+    } else {
+        "Allocate the buffer once and reuse it"
+    }
+}

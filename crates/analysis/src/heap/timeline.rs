@@ -1,0 +1,42 @@
+//! One timeline for all the processes.
+
+use super::sites::life;
+use memops_profile::{Profile, Timeline, TimelinePoint};
+
+const MAX_POINTS: usize = 2000;
+
+/// The sum over the processes, each of which holds its last point until its next one or its end.
+pub fn combined(profile: &Profile) -> Timeline {
+    let timelines: Vec<_> = profile.processes.iter().filter_map(|p| Some((p, &p.heap.as_ref()?.timeline))).collect();
+    if let [(_, only)] = timelines[..] {
+        return only.clone();
+    }
+    let mut changes = Vec::new();
+    for (process, timeline) in &timelines {
+        let last_ns = timeline.points.last().map_or(0, |point| point.time_ns);
+        let end = TimelinePoint { time_ns: life(process).1.max(last_ns), live_bytes: 0, resident_bytes: 0 };
+        let mut before = (0, 0);
+        for point in timeline.points.iter().chain((end.time_ns < u64::MAX).then_some(&end)) {
+            let now = (i128::from(point.live_bytes), i128::from(point.resident_bytes));
+            changes.push((point.time_ns, now.0 - before.0, now.1 - before.1));
+            before = now;
+        }
+    }
+    changes.sort_by_key(|change| change.0);
+    let bytes = |sum: i128| u64::try_from(sum.max(0)).unwrap_or(u64::MAX);
+    let points = changes.into_iter().scan((0, 0), |sum, (time_ns, live, resident)| {
+        *sum = (sum.0 + live, sum.1 + resident);
+        Some(TimelinePoint { time_ns, live_bytes: bytes(sum.0), resident_bytes: bytes(sum.1) })
+    });
+    thin(Timeline { points: points.collect(), thinned: timelines.iter().any(|(_, timeline)| timeline.thinned) })
+}
+
+/// Keeps the highest of each run of neighbours, so that the peak stays.
+fn thin(timeline: Timeline) -> Timeline {
+    if timeline.points.len() <= MAX_POINTS {
+        return timeline;
+    }
+    let runs = timeline.points.chunks(timeline.points.len().div_ceil(MAX_POINTS));
+    let points = runs.filter_map(|run| run.iter().max_by_key(|point| point.live_bytes)).copied().collect();
+    Timeline { points, thinned: true }
+}

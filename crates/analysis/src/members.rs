@@ -1,0 +1,94 @@
+//! One flat ranking of `type::member` and of variables.
+
+use crate::coverage::{self, Coverage};
+use crate::measured::without_misses;
+use crate::{Error, Measured, MissSource, Query, SourceTally, Tally, heap, lookup, require_mode};
+use memops_profile::{Counts, Mode, Profile, StackId, Subject, TypeId};
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use std::cmp::Reverse;
+
+#[derive(Serialize)]
+pub struct Members<'a> {
+    pub members: Vec<Member<'a>>,
+    pub miss_source: Option<MissSource>,
+    pub coverage: Coverage,
+    #[serde(skip)]
+    pub measured: Measured,
+    #[serde(skip)]
+    pub sorted_by: &'static str,
+    /// What stands in for members when debug info is missing.
+    #[serde(skip)]
+    pub untyped_sites: Vec<heap::Site<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct Member<'a> {
+    pub place: String,
+    #[serde(flatten)]
+    pub tally: Tally,
+    pub sources: Vec<SourceTally<'a>>,
+}
+
+pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Members<'a>, Error> {
+    require_mode(profile, "accesses to members", &[Mode::Exact, Mode::Sample])?;
+    let measured = Measured::of(profile);
+    let (sorted_by, key) = measured.sort_key(query)?;
+    let only = query.type_name.as_deref().map(|name| lookup::find_types(profile, name)).transpose()?;
+    let mut members: Vec<_> = (by_place(profile, only.as_deref()).into_iter())
+        .filter(|(place, _)| query.lets_through(place))
+        .map(|(place, (counts, code))| Member {
+            place,
+            tally: measured.tally(counts),
+            sources: SourceTally::busiest(profile, measured, &code),
+        })
+        .collect();
+    members.sort_by_cached_key(|member| (Reverse((key(&member.tally), member.tally.heat())), member.place.clone()));
+    let coverage = Coverage::of(profile);
+    let untyped_sites = if only.is_none() { heap::untyped_sites(profile, &coverage) } else { Vec::new() };
+    Ok(Members { members, miss_source: measured.misses, coverage, measured, sorted_by, untyped_sites })
+}
+
+type Accesses = (Counts, Vec<(StackId, Counts)>);
+
+/// With `only`, the members of those types, wherever they are embedded.
+fn by_place(profile: &Profile, only: Option<&[TypeId]>) -> FxHashMap<String, Accesses> {
+    let mut names: FxHashMap<&Subject, Vec<(String, bool)>> = FxHashMap::default();
+    let mut places: FxHashMap<String, Accesses> = FxHashMap::default();
+    for access in coverage::accesses(profile) {
+        for (place, is_first) in
+            &*names.entry(&access.subject).or_insert_with(|| places_of(profile, &access.subject, only))
+        {
+            let counts = if *is_first { access.counts } else { without_misses(access.counts) };
+            let (sum, code) = places.entry(place.clone()).or_default();
+            *sum += counts;
+            code.extend(access.code.map(|stack| (stack, counts)));
+        }
+    }
+    places
+}
+
+/// Each place of an access once, and whether it takes the misses.
+fn places_of(profile: &Profile, subject: &Subject, only: Option<&[TypeId]>) -> Vec<(String, bool)> {
+    match subject {
+        Subject::Members { ty, paths } => {
+            let place = |path: &'_ [u32]| match only {
+                None => Some((Vec::new(), profile.place(*ty, path))),
+                Some(only) => {
+                    let (at, inner) = crate::types::records_on(profile, *ty, path).find(|(_, id)| only.contains(id))?;
+                    Some((path[..at].to_vec(), profile.place(inner, &path[at..])))
+                }
+            };
+            let mut places: Vec<_> =
+                paths.iter().enumerate().filter_map(|(n, path)| Some((place(path)?, n == 0))).collect();
+            // The words of one lock have one place, while two embedded objects of one type count twice.
+            places.dedup_by(|later, earlier| later.0 == earlier.0);
+            places.into_iter().map(|((_, place), is_first)| (place, is_first)).collect()
+        }
+        Subject::Scalar { variable, ty } if only.is_none() => {
+            let unnamed = || format!("({})", profile.type_name(profile.element_of(*ty)));
+            vec![(variable.clone().unwrap_or_else(unnamed), true)]
+        }
+        _ => Vec::new(),
+    }
+}

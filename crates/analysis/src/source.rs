@@ -1,0 +1,179 @@
+//! Stacks, and the line in a stack that a user can act on.
+
+use crate::{Measured, Tally, names};
+use memops_profile::{Counts, Frame, Profile, StackId};
+use rustc_hash::FxHashMap;
+use serde::{Serialize, Serializer};
+use std::cmp::Reverse;
+use std::fmt;
+
+const LIBRARY_FOLDERS: &[&str] = &["/usr/include/", "/usr/lib/", "/rustc/", "/rust/deps/", "library/"];
+const LIBRARY_SUBFOLDERS: &[&str] = &["/include/c++/", "/lib/rustlib/"];
+const LIBRARY_MODULES: &[&str] = &["libc.so", "libc-", "libstdc++", "libc++", "libgcc_s", "ld-linux", "ld-musl"];
+const LIBRARY_NAMESPACES: &[&str] =
+    &["std::", "core::", "alloc::", "hashbrown::", "__gnu_cxx::", "__rust", "operator new"];
+const ALLOCATOR_WORDS: &[&str] = &["malloc", "calloc", "realloc", "zalloc", "strdup", "strndup"];
+
+/// Serializes as its frames, innermost first.
+#[derive(Clone, Copy)]
+pub struct Stack<'a> {
+    profile: &'a Profile,
+    pub id: Option<StackId>,
+}
+
+impl<'a> Stack<'a> {
+    pub fn new(profile: &'a Profile, id: Option<StackId>) -> Self {
+        Self { profile, id }
+    }
+
+    pub fn frames(self) -> impl Iterator<Item = Source<'a>> {
+        self.profile.frames_of(self.id).map(Source)
+    }
+
+    /// The innermost frame outside the standard libraries, or else the innermost.
+    pub fn source(self) -> Option<Source<'a>> {
+        self.frames().find(|frame| !frame.is_library()).or_else(|| self.frames().next())
+    }
+
+    /// As [`Stack::source`], past wrappers such as `xmalloc`: the line that wanted the memory.
+    pub fn origin(self) -> Option<Source<'a>> {
+        self.frames().find(|frame| !frame.is_library() && !frame.is_allocator()).or_else(|| self.source())
+    }
+
+    /// The stack from the caller of the outermost of these functions, unless that leaves nothing.
+    pub fn skipping(self, functions: &[String]) -> Self {
+        if functions.is_empty() {
+            return self;
+        }
+        let callers = std::iter::successors(self.id, |id| self.profile.stacks[id.index()].caller).skip(1);
+        let skipped = self.frames().zip(callers).filter(|(frame, _)| functions.iter().any(|name| frame.is_named(name)));
+        Self { id: skipped.last().map(|(_, caller)| caller).or(self.id), ..self }
+    }
+
+    pub fn mentions(self, text: &str) -> bool {
+        self.frames().any(|frame| frame.texts().any(|known| known.contains(text)))
+    }
+}
+
+impl Serialize for Stack<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.frames())
+    }
+}
+
+/// A frame as users read it: `sweep() flow.c:23`, or `libfoo.so+0x1a2b` with no symbol.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Source<'a>(pub &'a Frame);
+
+/// What tells two source lines apart: a function, a file and a line, or failing those a module and an address.
+pub type LineKey<'a> = (Option<&'a str>, Option<&'a str>, u64);
+
+impl<'a> Source<'a> {
+    pub fn key(self) -> LineKey<'a> {
+        let frame = self.0;
+        let position = frame.line.map(u64::from).or(frame.function.as_ref().map(|_| 0)).unwrap_or(frame.address);
+        (frame.function.as_deref(), frame.file.as_deref().or(frame.module.as_deref()), position)
+    }
+
+    /// The function's full name, or its module and address.
+    pub fn function(self) -> String {
+        match (&self.0.function, self.module()) {
+            (Some(function), _) => function.clone(),
+            (None, Some(module)) => format!("{module}+{:#x}", self.0.address),
+            (None, None) => format!("{:#x}", self.0.address),
+        }
+    }
+
+    /// `sweep()`, in about `width` columns.
+    pub fn short_function(self, width: usize) -> String {
+        self.0.function.as_ref().map_or_else(|| self.function(), |name| names::function(name, width))
+    }
+
+    /// `flow.c:23`, or the module of a function with no line.
+    pub fn location(self) -> Option<String> {
+        match (&self.0.file, self.0.line) {
+            (Some(file), Some(line)) => Some(format!("{}:{line}", names::file(file))),
+            (Some(file), None) => Some(names::file(file).to_owned()),
+            (None, _) => self.0.function.as_ref().and(self.module()).map(|module| format!("in {module}")),
+        }
+    }
+
+    /// `sweep() flow.c:23`, in about `width` columns. The function gives way first.
+    pub fn label(self, width: usize) -> String {
+        const SHORTEST_FUNCTION: usize = 12;
+        match self.location() {
+            Some(location) => {
+                let room = width.saturating_sub(location.chars().count() + 1).max(SHORTEST_FUNCTION);
+                format!("{} {location}", self.short_function(room))
+            }
+            None => self.short_function(width),
+        }
+    }
+
+    pub fn module(self) -> Option<&'a str> {
+        self.0.module.as_deref().map(names::file)
+    }
+
+    /// The function, the file and the module, where they are known.
+    pub fn texts(self) -> impl Iterator<Item = &'a str> {
+        [&self.0.function, &self.0.file, &self.0.module].into_iter().flatten().map(String::as_str)
+    }
+
+    pub fn is_library(self) -> bool {
+        let starts = |text: &str, prefixes: &[&str]| prefixes.iter().any(|prefix| text.starts_with(prefix));
+        self.module().is_some_and(|module| starts(module, LIBRARY_MODULES))
+            || match (&self.0.file, &self.0.function) {
+                (Some(file), _) => {
+                    starts(file, LIBRARY_FOLDERS) || LIBRARY_SUBFOLDERS.iter().any(|sub| file.contains(sub))
+                }
+                (None, Some(function)) => starts(function.trim_start_matches('<'), LIBRARY_NAMESPACES),
+                (None, None) => false,
+            }
+    }
+
+    fn is_allocator(self) -> bool {
+        let name = self.0.function.as_deref().map(|name| names::bare_function(name).to_lowercase());
+        name.is_some_and(|name| ALLOCATOR_WORDS.iter().any(|word| name.contains(word)))
+    }
+
+    /// Whether the function goes by this name, with or without its namespace. A `*` stands for any text.
+    pub fn is_named(self, name: &str) -> bool {
+        self.0.function.as_deref().is_some_and(|function| {
+            let bare = names::bare_function(function);
+            let tails = bare.match_indices("::").map(|(at, _)| &bare[at + 2..]);
+            [function, &bare].into_iter().chain(tails).any(|known| names::matches_wildcards(name, known))
+        })
+    }
+}
+
+impl fmt::Display for Source<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const WIDTH_IN_PROSE: usize = 60;
+        f.write_str(&self.label(WIDTH_IN_PROSE))
+    }
+}
+
+/// The accesses that one source line made.
+#[derive(Clone, Debug, Serialize)]
+pub struct SourceTally<'a> {
+    #[serde(flatten)]
+    pub source: Source<'a>,
+    #[serde(flatten)]
+    pub tally: Tally,
+}
+
+impl<'a> SourceTally<'a> {
+    /// The few lines that made most of these accesses, busiest first.
+    pub fn busiest(profile: &'a Profile, measured: Measured, code: &[(StackId, Counts)]) -> Vec<Self> {
+        const KEPT: usize = 5;
+        let mut lines: FxHashMap<LineKey, (Source, Counts)> = FxHashMap::default();
+        for &(stack, counts) in code {
+            if let Some(source) = Stack::new(profile, Some(stack)).source() {
+                lines.entry(source.key()).or_insert((source, Counts::default())).1 += counts;
+            }
+        }
+        let mut lines: Vec<_> = lines.into_values().collect();
+        lines.sort_by_key(|&(source, counts)| (Reverse(measured.heat(counts)), source.key()));
+        lines.into_iter().take(KEPT).map(|(source, counts)| Self { source, tally: measured.tally(counts) }).collect()
+    }
+}

@@ -1,0 +1,115 @@
+//! The first screen: what to fix, and the run in a few figures.
+
+use crate::coverage::{self, Coverage};
+use crate::findings::{self, Finding};
+use crate::heap::{self, Blocks};
+use crate::members::{self, Member};
+use crate::words::total;
+use crate::{Error, Measured, Query, Stack, Tally, leaks};
+use memops_profile::{Counts, Mode, Profile};
+use serde::Serialize;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+const HOTTEST: usize = 3;
+
+#[derive(Serialize)]
+pub struct Summary<'a> {
+    pub mode: Mode,
+    pub complete: bool,
+    pub command: &'a [String],
+    pub duration_ns: u64,
+    pub samples: Option<u64>,
+    /// Those of the run, then a line for each incident.
+    pub warnings: Vec<String>,
+    pub incidents: Vec<Incident<'a>>,
+    pub processes: Vec<Process<'a>>,
+    pub findings: Vec<Finding<'a>>,
+    /// `None` when the mode counts no accesses.
+    pub coverage: Option<Coverage>,
+    pub heap: Option<Blocks>,
+    pub leaked_bytes: Option<u64>,
+    #[serde(skip)]
+    pub run_warnings: &'a [String],
+    #[serde(skip)]
+    pub measured: Measured,
+    /// Of all accesses, named or not.
+    #[serde(skip)]
+    pub tally: Tally,
+    #[serde(skip)]
+    pub hottest: Vec<Member<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct Process<'a> {
+    pub pid: u32,
+    pub command: &'a [String],
+    pub status: Option<i32>,
+    pub signal: Option<i32>,
+}
+
+/// A fault of the program itself, such as a double free.
+#[derive(Serialize)]
+pub struct Incident<'a> {
+    pub text: &'a str,
+    pub stack: Stack<'a>,
+    pub count: u64,
+}
+
+pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Summary<'a>, Error> {
+    let query = &Query { sort: None, filter: None, type_name: None, ..query.clone() };
+    let measured = Measured::of(profile);
+    let mut counts = Counts::default();
+    coverage::accesses(profile).for_each(|access| counts += access.counts);
+    let members = members::view(profile, query).ok();
+    let incidents = incidents(profile);
+    let processes = profile.processes.iter().map(|process| &process.identity);
+    Ok(Summary {
+        mode: profile.run.mode,
+        complete: profile.run.complete,
+        command: &profile.run.command,
+        duration_ns: profile.run.duration_ns,
+        samples: measured.tally(counts).samples,
+        warnings: profile.run.warnings.iter().cloned().chain(incidents.iter().map(Incident::warning)).collect(),
+        incidents,
+        processes: processes
+            .map(|p| Process { pid: p.pid, command: &p.command, status: p.status, signal: p.signal })
+            .collect(),
+        findings: findings::all(profile, query),
+        coverage: members.as_ref().map(|members| members.coverage.clone()),
+        heap: heap::totals(profile),
+        leaked_bytes: leaks::view(profile, query).ok().and_then(|leaks| leaks.leaked_bytes()),
+        run_warnings: &profile.run.warnings,
+        measured,
+        tally: measured.tally(counts),
+        hottest: members.into_iter().flat_map(|members| members.members).take(HOTTEST).collect(),
+    })
+}
+
+/// Most frequent first.
+fn incidents(profile: &Profile) -> Vec<Incident<'_>> {
+    let mut counts = BTreeMap::new();
+    for incident in profile.processes.iter().flat_map(|process| &process.incidents) {
+        let count = counts.entry((incident.text.as_str(), incident.stack)).or_default();
+        *count = total([*count, incident.count]);
+    }
+    let incident = |((text, stack), count)| Incident { text, stack: Stack::new(profile, stack), count };
+    let mut incidents: Vec<_> = counts.into_iter().map(incident).collect();
+    incidents.sort_by_key(|incident| Reverse(incident.count));
+    incidents
+}
+
+impl Incident<'_> {
+    /// `double free (3 times)`.
+    pub fn headline(&self) -> String {
+        if self.count > 1 {
+            format!("{} ({} times)", self.text, crate::words::exact(self.count))
+        } else {
+            self.text.into()
+        }
+    }
+
+    fn warning(&self) -> String {
+        self.stack.source().map_or_else(|| self.headline(), |source| format!("{} at {source}", self.headline()))
+    }
+}

@@ -1,0 +1,61 @@
+//! Weighted stacks as a tree: from `main` down, or from the innermost frame up through its callers.
+
+use crate::words::total;
+use crate::{LineKey, Source, Stack};
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use std::cmp::Reverse;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Direction {
+    TopDown,
+    Callers,
+}
+
+/// A tree is a list of these, each before its children, and heavier siblings first.
+#[derive(Clone, Debug, Serialize)]
+pub struct Node<'a> {
+    pub depth: usize,
+    #[serde(flatten)]
+    pub source: Source<'a>,
+    pub total: u64,
+    /// The weight of the stacks that end here.
+    #[serde(rename = "self")]
+    pub own: u64,
+}
+
+/// Stacks meet where they pass through the same source lines.
+pub fn build<'a>(stacks: impl IntoIterator<Item = (Stack<'a>, u64)>, direction: Direction) -> Vec<Node<'a>> {
+    let mut nodes: Vec<Node> = Vec::new();
+    let mut children: FxHashMap<Option<usize>, Vec<usize>> = FxHashMap::default();
+    let mut known: FxHashMap<(Option<usize>, LineKey), usize> = FxHashMap::default();
+    for (stack, weight) in stacks.into_iter().filter(|(_, weight)| *weight > 0) {
+        let mut frames: Vec<_> = stack.frames().collect();
+        if direction == Direction::TopDown {
+            frames.reverse();
+        }
+        let mut parent = None;
+        for (depth, source) in frames.into_iter().enumerate() {
+            let index = *known.entry((parent, source.key())).or_insert_with(|| {
+                children.entry(parent).or_default().push(nodes.len());
+                nodes.push(Node { depth, source, total: 0, own: 0 });
+                nodes.len() - 1
+            });
+            nodes[index].total = total([nodes[index].total, weight]);
+            parent = Some(index);
+        }
+        if let Some(last) = parent {
+            nodes[last].own = total([nodes[last].own, weight]);
+        }
+    }
+    let mut ordered = Vec::with_capacity(nodes.len());
+    let mut pending = vec![None];
+    while let Some(next) = pending.pop() {
+        ordered.extend(next.map(|index: usize| nodes[index].clone()));
+        let mut below = children.remove(&next).unwrap_or_default();
+        below.sort_by_key(|&index| Reverse(nodes[index].total));
+        pending.extend(below.into_iter().rev().map(Some));
+    }
+    ordered
+}

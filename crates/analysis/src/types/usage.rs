@@ -1,0 +1,60 @@
+//! The accesses to a type, as a tree that follows its fields.
+
+use crate::coverage;
+use crate::measured::without_misses;
+use memops_profile::{Counts, Profile, StackId, Subject, TypeId};
+use rustc_hash::FxHashMap;
+
+#[derive(Default)]
+pub struct Usage {
+    /// Each access to this part or to anything in it, once.
+    pub counts: Counts,
+    pub code: Vec<(StackId, Counts)>,
+    /// The accesses that go no deeper: for a union, those that select no arm.
+    pub own: Counts,
+    pub fields: FxHashMap<u32, Usage>,
+    last: Option<Visit>,
+}
+
+/// One access to one object: the access's number, and that of its first path into the object.
+type Visit = (usize, usize);
+
+impl Usage {
+    fn add(&mut self, path: &[u32], visit: Visit, code: Option<StackId>, counts: Counts) {
+        if self.last.replace(visit) != Some(visit) {
+            self.counts += counts;
+            self.code.extend(code.map(|stack| (stack, counts)));
+        }
+        match path.split_first() {
+            Some((field, rest)) => self.fields.entry(*field).or_default().add(rest, visit, code, counts),
+            None => self.own += counts,
+        }
+    }
+}
+
+/// The usage of each record that `wanted` accepts, given how deep it is embedded.
+pub fn gather(profile: &Profile, wanted: impl Fn(usize, TypeId) -> bool) -> FxHashMap<TypeId, Usage> {
+    let mut usages: FxHashMap<TypeId, Usage> = FxHashMap::default();
+    // For each depth, the first path that entered the object which the present path is in.
+    let mut entered_by = Vec::new();
+    for (number, access) in coverage::accesses(profile).enumerate() {
+        let Subject::Members { ty, paths } = &access.subject else { continue };
+        entered_by.clear();
+        for (index, path) in paths.iter().enumerate() {
+            let previous = &paths[index.saturating_sub(1)];
+            entered_by.truncate(1 + path.iter().zip(previous).take_while(|(a, b)| a == b).count());
+            entered_by.resize(path.len() + 1, index);
+            let counts = if index == 0 { access.counts } else { without_misses(access.counts) };
+            for (depth, id) in records_on(profile, *ty, path).filter(|&(depth, id)| wanted(depth, id)) {
+                usages.entry(id).or_default().add(&path[depth..], (number, entered_by[depth]), access.code, counts);
+            }
+        }
+    }
+    usages
+}
+
+/// Each record that a member lies in or is, outermost first, with the number of steps that lead to it.
+pub fn records_on(profile: &Profile, ty: TypeId, path: &[u32]) -> impl Iterator<Item = (usize, TypeId)> {
+    let types = [ty].into_iter().chain(profile.fields_on(ty, path).map(|(_, field)| field.ty));
+    types.map(|id| profile.element_of(id)).enumerate().filter(|&(_, id)| profile.ty(id).record_kind().is_some())
+}

@@ -1,0 +1,159 @@
+//! `report summary`: one screen that leads with what to fix.
+
+use crate::table::{Cell, Column, Table};
+use crate::{Line, Page, Show, Style, parts};
+use memops_analysis::findings::Finding;
+use memops_analysis::summary::{Process, Summary};
+use memops_analysis::{MissSource, names, words};
+use memops_profile::Mode;
+
+const FINDINGS: usize = 6;
+/// So that many small leaks do not push every other kind off the screen.
+const FINDINGS_OF_ONE_KIND: usize = 2;
+const INCIDENTS: usize = 3;
+const PROCESSES: usize = 5;
+const LABEL_WIDTH: usize = 10;
+
+impl Show for Summary<'_> {
+    fn text(&self, page: &mut Page) {
+        title(page, self);
+        page.blank();
+        findings(page, self);
+        page.blank();
+        accesses(page, self);
+        heap(page, self);
+        processes(page, &self.processes);
+        page.blank();
+        warnings(page, self);
+    }
+
+    fn cut(&mut self, top: usize) {
+        self.findings.truncate(top);
+    }
+}
+
+fn title(page: &mut Page, summary: &Summary) {
+    let first = summary.processes.first();
+    let last_program = summary.processes.iter().rfind(|process| Some(process.pid) == first.map(|first| first.pid));
+    let mut facts = vec![format!("{} mode", summary.mode), words::duration(summary.duration_ns)];
+    facts.extend(last_program.filter(|process| process.status != Some(0)).and_then(ending));
+    facts.extend((!summary.complete).then(|| "incomplete".to_owned()));
+    let facts = format!("  ({})", facts.join(", "));
+    let command =
+        names::cut_middle(&words::shell(summary.command), page.width().saturating_sub(facts.len() + 8).max(16));
+    page.line(Line::new(Style::Strong, format!("memops: {command}")).with(Style::Faint, facts));
+}
+
+fn ending(process: &Process) -> Option<String> {
+    let signal = process.signal.map(|signal| format!("killed by signal {signal}"));
+    signal.or(process.status.map(|status| format!("exit status {status}")))
+}
+
+fn findings(page: &mut Page, summary: &Summary) {
+    let all = &summary.findings;
+    if all.is_empty() && summary.incidents.is_empty() {
+        page.line(Line::new(Style::Good, "No findings."));
+    }
+    let mut shown: Vec<&Finding> = Vec::new();
+    for finding in all {
+        let of_kind = shown.iter().filter(|earlier| earlier.kind == finding.kind).count();
+        let has_room =
+            page.options.top.map_or(shown.len() < FINDINGS && of_kind < FINDINGS_OF_ONE_KIND, |top| shown.len() < top);
+        shown.extend(has_room.then_some(finding));
+    }
+    let title = |number: usize, finding: &Finding| format!("{}. {}  ", number + 1, finding.kind.title());
+    let indent = shown.iter().enumerate().map(|(number, finding)| title(number, finding).len()).max().unwrap_or(0);
+    for (number, finding) in shown.iter().enumerate() {
+        page.wrapped(Line::new(Style::Strong, title(number, finding)).left_in(indent), Style::Plain, evidence(finding));
+        let command = Line::new(Style::Link, page.command(&finding.more));
+        let both = Line::spaces(indent).with(Style::Good, &finding.fix).then("   ").then(command.clone());
+        if both.width() <= page.width() {
+            page.line(both);
+        } else {
+            page.wrapped(Line::spaces(indent), Style::Good, &finding.fix);
+            page.line(Line::spaces(indent).then(command));
+        }
+    }
+    page.more(shown.len(), all.len(), "finding");
+}
+
+fn evidence(finding: &Finding) -> String {
+    let location = finding.source.and_then(|source| source.location());
+    match finding.source.filter(|_| location.is_some_and(|location| !finding.text.contains(&location))) {
+        Some(source) => format!("{}, at {source}", finding.text),
+        None => finding.text.clone(),
+    }
+}
+
+fn fact(page: &mut Page, label: &str, text: &str) {
+    page.wrapped(Line::new(Style::Faint, label).left_in(LABEL_WIDTH), Style::Plain, text);
+}
+
+fn accesses(page: &mut Page, summary: &Summary) {
+    let Some(coverage) = &summary.coverage else { return };
+    let named = words::percent(coverage.named(), coverage.accesses);
+    let mut text = format!("{} outside the stack, {named} named", words::count(coverage.accesses));
+    if let Some(misses) = summary.tally.l1_misses {
+        let modelled = if summary.measured.misses == Some(MissSource::Model) { " (modelled)" } else { "" };
+        text += &format!("; {} miss L1{modelled}", words::percent(misses, coverage.accesses));
+    }
+    match summary.samples {
+        Some(samples) => fact(page, "Samples", &format!("{} in all; on memory, {text}", words::count(samples))),
+        None => fact(page, "Accesses", &text),
+    }
+    let mut table = Table::new([Column::left(""), Column::left(""), Column::right(""), Column::left("").optional()]);
+    for (index, member) in summary.hottest.iter().enumerate() {
+        let label = Line::new(Style::Faint, if index == 0 { "Hottest" } else { "" }).left_in(LABEL_WIDTH - 2);
+        let share = words::percent(member.tally.heat(), coverage.accesses);
+        let source = member.sources.first().map(|line| Cell::Source(line.source));
+        table.row([label.into(), Cell::Name(&member.place), share.into()].into_iter().chain(source));
+    }
+    table.write(page, 0);
+}
+
+fn heap(page: &mut Page, summary: &Summary) {
+    match summary.heap {
+        Some(heap) if heap.blocks == 0 => fact(page, "Heap", "nothing was allocated"),
+        Some(heap) => {
+            let leaked = match summary.leaked_bytes {
+                Some(0) => "no leaks".into(),
+                Some(bytes) => format!("{} leaked", words::bytes(bytes)),
+                None => "not scanned for leaks".into(),
+            };
+            let (bytes, peak) = (words::bytes(heap.bytes), words::bytes(heap.peak_bytes));
+            fact(page, "Heap", &format!("{bytes} in {}, peak {peak}; {leaked}", words::plural(heap.blocks, "block")));
+        }
+        None if summary.mode != Mode::Sample => fact(page, "Heap", "not tracked: no allocator was found"),
+        None => {}
+    }
+}
+
+fn processes(page: &mut Page, processes: &[Process]) {
+    if processes.len() < 2 {
+        return;
+    }
+    let name = |process: &Process| format!("{} ({})", words::program(process.command), process.pid);
+    let mut names: Vec<_> = processes.iter().take(PROCESSES).map(name).collect();
+    names.extend((processes.len() > PROCESSES).then(|| format!("and {} more", processes.len() - PROCESSES)));
+    fact(page, "Processes", &format!("{}; --process PID picks one", names.join(", ")));
+}
+
+fn warnings(page: &mut Page, summary: &Summary) {
+    summary.run_warnings.iter().for_each(|warning| page.warning(warning));
+    let shown = page.top(&summary.incidents, INCIDENTS);
+    for incident in shown {
+        page.warning(&incident.headline());
+        if incident.stack.id.is_some() {
+            parts::stack(page, incident.stack, 2);
+        }
+    }
+    page.more(shown.len(), summary.incidents.len(), "warning");
+    if summary.coverage.as_ref().is_some_and(|coverage| coverage.lacks_debug_info()) {
+        if !summary.run_warnings.iter().any(|warning| warning.contains("debug info")) {
+            page.warning(&format!("most accesses are in code with no debug info\n{}", parts::HOW_TO_GET_TYPES));
+        }
+        if summary.heap.is_some() {
+            page.note(format!("Without types, `{}` goes by allocation site and offset.", page.command(&["members"])));
+        }
+    }
+}

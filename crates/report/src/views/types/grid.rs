@@ -1,0 +1,171 @@
+//! Sets a layout's rows in columns that fit the page.
+
+use super::rows::{self, LINE_BYTES, Row, RowKind, Rows};
+use super::syntax::{self, Code};
+use crate::parts::{self, TallyColumns};
+use crate::{Line, Page, Style};
+use memops_analysis::types::{Idle, Layout, Member};
+use memops_analysis::{Measured, Tally, names, words};
+
+const NEVER_READ: &str = "never read";
+const NEVER_TOUCHED: &str = "never touched";
+/// `/* ` and ` */`, and the space before them.
+const COMMENT_MARKS: usize = 7;
+const NARROWEST_CODE: usize = 22;
+const WIDEST_CODE: usize = 56;
+const NARROWEST_SOURCE: usize = 22;
+const WIDEST_SOURCE: usize = 48;
+const NARROW_PAGE: usize = 100;
+
+struct Grid {
+    counts: TallyColumns,
+    counted: bool,
+    /// Of the offset, the size and each count.
+    widths: Vec<usize>,
+    gap: usize,
+    indent: usize,
+    code: usize,
+    bar: usize,
+    /// The last column: a bar, and a mark or a source line.
+    note: usize,
+    most: u64,
+}
+
+pub fn write(page: &mut Page, layout: &Layout, measured: Measured) {
+    let rows = Rows::of(layout, page.options.expand);
+    let grid = Grid::new(page.width(), layout, &rows.rows, measured);
+    let titles = grid.titles().into_iter().map(|title| Line::new(Style::Faint, title));
+    grid.line(page, 0, &syntax::opening(layout.ty), Style::Strong, grid.join(titles, Line::default()));
+    for row in &rows.rows {
+        grid.row(page, row);
+    }
+    let mut facts = vec![format!("size {}", layout.size), words::plural(layout.size.div_ceil(LINE_BYTES), "cacheline")];
+    facts.extend((rows.unused_bits > 0).then(|| format!("{} unused", rows::amount(rows.unused_bits))));
+    facts.extend(layout.objects.map(|objects| words::plural(objects, "object")));
+    facts.extend(grid.counted.then(|| parts::accesses(measured, layout.tally.heat())));
+    facts.extend(layout.tally.l1_misses.filter(|misses| *misses > 0).map(|misses| words::plural(misses, "L1 miss")));
+    let lead = Line::new(Style::Strong, syntax::closing(layout.ty.language)).with(Style::Faint, "  /* ");
+    page.wrapped(lead, Style::Faint, facts.join(", ") + " */");
+}
+
+impl Grid {
+    fn new(width: usize, layout: &Layout, rows: &[Row], measured: Measured) -> Self {
+        let narrow = width < NARROW_PAGE;
+        let members = || {
+            rows.iter().filter_map(|row| if let RowKind::Member(_, member) = row.kind { Some(member) } else { None })
+        };
+        let mut grid = Self {
+            counts: TallyColumns::new(measured, [&layout.tally].into_iter()),
+            counted: measured != Measured::default(),
+            widths: Vec::new(),
+            gap: if narrow { 1 } else { 2 },
+            indent: if narrow { 2 } else { 4 },
+            code: 0,
+            bar: if narrow { 6 } else { 10 },
+            note: 0,
+            most: members().map(|member| member.tally.heat()).max().unwrap_or(0),
+        };
+        grid.widths = grid.titles().iter().map(|title| title.len()).collect();
+        for cells in rows.iter().filter_map(|row| grid.cells(row)).collect::<Vec<_>>() {
+            grid.widths.iter_mut().zip(cells).for_each(|(width, cell)| *width = cell.width().max(*width));
+        }
+        let room = width.saturating_sub(grid.numbers_width() + COMMENT_MARKS + grid.gap);
+        let has_mark = members().any(|member| member.idle == Some(Idle::NeverRead));
+        let least_note = if has_mark { NEVER_READ.len() } else { grid.bar * usize::from(grid.counted) };
+        let code_width = |(depth, code): (usize, &Code)| {
+            depth * grid.indent + Line::from(code.fit(WIDEST_CODE - depth.min(8) * grid.indent)).width()
+        };
+        let opening = syntax::opening(layout.ty);
+        let widest = rows.iter().filter_map(code_of).chain([(0, &opening)]).map(code_width).max().unwrap_or(0);
+        grid.code = widest.min(WIDEST_CODE).min(room.saturating_sub(least_note).max(NARROWEST_CODE));
+        grid.note = room.saturating_sub(grid.code).clamp(least_note, grid.bar + grid.gap + WIDEST_SOURCE);
+        grid.note = members().map(|member| grid.note_of(member).width()).max().unwrap_or(0);
+        grid
+    }
+
+    fn titles(&self) -> Vec<&'static str> {
+        ["offset", "size"].into_iter().chain(self.counts.columns().map(|column| column.title)).collect()
+    }
+
+    fn numbers_width(&self) -> usize {
+        self.widths.iter().map(|width| width + self.gap).sum::<usize>() - self.gap
+    }
+
+    fn cells(&self, row: &Row) -> Option<Vec<Line>> {
+        let (place, tally): ([String; 2], &Tally) = match &row.kind {
+            RowKind::Member(_, member) | RowKind::Sum(_, member) => {
+                let bit = member.bit_offset.map(|bit| format!(":{bit}")).unwrap_or_default();
+                ([format!("{}{bit}", member.offset), member.size.to_string()], &member.tally)
+            }
+            RowKind::NoArm(_, tally) => (Default::default(), tally),
+            _ => return None,
+        };
+        Some(place.into_iter().map(Line::from).chain(self.counts.lines(tally)).collect())
+    }
+
+    /// The bar, and beside it what there is room for.
+    fn note_of(&self, member: &Member) -> Line {
+        let bar = parts::tally_bar(&member.tally, self.most, self.bar);
+        let room = self.note.saturating_sub(self.bar + self.gap);
+        let beside = |text: Line| bar.clone().left_in(self.bar + self.gap).then(text);
+        match (member.idle, member.sources.first()) {
+            (Some(Idle::NeverRead), _) if room >= NEVER_READ.len() => beside(Line::new(Style::Warning, NEVER_READ)),
+            (Some(Idle::NeverRead), _) => Line::new(Style::Warning, NEVER_READ),
+            (_, Some(line)) if room >= NARROWEST_SOURCE => {
+                beside(Line::new(Style::Link, names::cut_middle(&line.source.label(room), room)))
+            }
+            _ => bar,
+        }
+    }
+
+    fn join(&self, cells: impl IntoIterator<Item = Line>, note: Line) -> Line {
+        let mut line = Line::default();
+        for (index, (cell, width)) in cells.into_iter().zip(&self.widths).enumerate() {
+            line = line.then(cell.right_in(width + if index == 0 { 0 } else { self.gap }));
+        }
+        if note.width() > 0 { line.then(Line::spaces(self.gap)).then(note) } else { line }
+    }
+
+    fn row(&self, page: &mut Page, row: &Row) {
+        let margin = Line::spaces(row.depth * self.indent);
+        let cells = self.cells(row).unwrap_or_default();
+        match &row.kind {
+            RowKind::Gap(text) => page.line(margin.with(Style::Warning, text)),
+            RowKind::Boundary(text) => page.line(margin.with(Style::Faint, text)),
+            RowKind::Brace(code) => {
+                page.line(margin.clone().then(code.fit(page.width().saturating_sub(margin.width()))))
+            }
+            RowKind::Member(code, member) | RowKind::Sum(code, member) if member.idle == Some(Idle::NeverTouched) => {
+                let comment = self.join(cells.into_iter().take(2), Line::new(Style::Faint, NEVER_TOUCHED));
+                self.line(page, row.depth, code, Style::Faint, comment);
+            }
+            RowKind::Member(code, member) => {
+                self.line(page, row.depth, code, Style::Plain, self.join(cells, self.note_of(member)))
+            }
+            RowKind::Sum(code, _) | RowKind::NoArm(code, _) => {
+                self.line(page, row.depth, code, Style::Plain, self.join(cells, Line::default()));
+            }
+        }
+    }
+
+    /// Code that is too long for its column gets a line of its own, so that the numbers stay aligned.
+    fn line(&self, page: &mut Page, depth: usize, code: &Code, style: Style, comment: Line) {
+        let margin = depth * self.indent;
+        let fitted = |width: usize| Line::spaces(margin).with(style, code.fit(width.saturating_sub(margin)));
+        let mut left = fitted(self.code);
+        if left.width() > self.code {
+            page.line(fitted(page.width()));
+            left = Line::default();
+        }
+        let comment = comment.left_in(self.numbers_width() + if self.note > 0 { self.gap + self.note } else { 0 });
+        page.line(left.left_in(self.code).with(Style::Faint, " /* ").then(comment).with(Style::Faint, " */"));
+    }
+}
+
+/// The code of a row that has numbers beside it, and its depth.
+fn code_of<'r>(row: &'r Row) -> Option<(usize, &'r Code)> {
+    match &row.kind {
+        RowKind::Member(code, _) | RowKind::Sum(code, _) | RowKind::NoArm(code, _) => Some((row.depth, code)),
+        _ => None,
+    }
+}
