@@ -12,6 +12,7 @@ pub mod leaks;
 pub mod lookup;
 pub mod members;
 pub mod names;
+pub mod quantity;
 pub mod summary;
 pub mod suppressions;
 pub mod tree;

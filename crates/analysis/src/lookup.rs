@@ -72,7 +72,7 @@ fn no_such_type(profile: &Profile, name: &str) -> Error {
     } else {
         "a recording has the types that were used; `memops layout BINARY -C TYPE` shows any other".into()
     };
-    Error::NoSuchType { name: name.to_owned(), place: "this recording".into(), hint }
+    Error::NoSuchType { name: name.to_owned(), hint }
 }
 
 /// The few of the `known` names that are most like `name`.

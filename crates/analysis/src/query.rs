@@ -35,8 +35,8 @@ impl Query {
 pub enum Error {
     #[error("{mode} mode does not record {what}\n  record again with {}", mode_flags(needs))]
     NotRecorded { what: String, mode: Mode, needs: &'static [Mode] },
-    #[error("no type named `{name}` in {place}\n  {hint}")]
-    NoSuchType { name: String, place: String, hint: String },
+    #[error("no type named `{name}` in this recording\n  {hint}")]
+    NoSuchType { name: String, hint: String },
     #[error("this view cannot be sorted by `{key}`\n  it has: {}", known.join(", "))]
     NoSuchKey { key: String, known: Vec<&'static str> },
     #[error("no process {pid} in this recording\n  it has: {known}")]

@@ -47,19 +47,19 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Types<'a>, Error>
     Ok(Types { types, miss_source: measured.misses, coverage: Some(coverage), measured, cache, chosen, untyped_sites })
 }
 
-/// The layouts that `name` means, with no counts.
-pub fn bare<'a>(profile: &'a Profile, name: &str) -> Result<Types<'a>, Error> {
+/// Layouts with no counts.
+pub fn bare<'a>(profile: &'a Profile, ids: &[TypeId]) -> Types<'a> {
     let measured = Measured::default();
     let layout = |id| Layout::new(profile, measured, id, &Usage::default(), None);
-    Ok(Types {
-        types: lookup::find_types(profile, name)?.into_iter().map(layout).collect(),
+    Types {
+        types: ids.iter().copied().map(layout).collect(),
         miss_source: None,
         coverage: None,
         measured,
         cache: None,
         chosen: true,
         untyped_sites: Vec::new(),
-    })
+    }
 }
 
 /// These types with all their accesses, whether they stand alone, in arrays, or in other types.

@@ -1,0 +1,74 @@
+//! One file for each command.
+
+mod demo;
+mod layout;
+mod record;
+mod report;
+
+use anyhow::{Context, Result};
+use memops_profile::Profile;
+use memops_profile::file::{self, ReadError};
+use std::ffi::OsStr;
+use std::fmt;
+use std::path::Path;
+
+const DEFAULT_RECORDING: &str = "memops.data";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Build a small bundled program, record it, and show the report
+    Demo(demo::Args),
+    /// Record a command and its descendants
+    Record(record::Args),
+    /// Show a view of a recording
+    Report(report::Args),
+    /// Show a type's layout, with no recording
+    Layout(layout::Args),
+}
+
+impl Command {
+    /// Gives the status to exit with.
+    pub fn run(self) -> Result<u8> {
+        match self {
+            Self::Demo(args) => demo::run(&args),
+            Self::Record(args) => record::run(&args),
+            Self::Report(args) => report::run(&args),
+            Self::Layout(args) => layout::run(&args),
+        }
+    }
+}
+
+/// `record` ends with its program's status, so its own failures use one that programs avoid. For the other commands,
+/// 1 is left to mean a broken budget.
+pub fn failure_status(command: Option<&OsStr>) -> u8 {
+    if command == Some("record".as_ref()) { 125 } else { 2 }
+}
+
+/// An error with a status of its own, such as 127 for a command that is not found.
+#[derive(Debug)]
+pub struct Failure {
+    pub status: u8,
+    pub message: String,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+fn open_recording(path: &Path) -> Result<Profile> {
+    match file::open(path) {
+        Err(ReadError::Io(error)) if error.kind() == std::io::ErrorKind::NotFound => {
+            anyhow::bail!("there is no recording {}\n  make one with `memops record -- COMMAND`", path.display())
+        }
+        other => other.with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+/// The arguments that make `memops report` read this recording.
+fn input_arguments(path: &Path) -> Vec<String> {
+    if path == Path::new(DEFAULT_RECORDING) { Vec::new() } else { vec!["-i".into(), path.display().to_string()] }
+}

@@ -1,0 +1,110 @@
+//! `memops record`.
+
+use super::{DEFAULT_RECORDING, input_arguments};
+use crate::progress::Progress;
+use crate::{terminal, values};
+use anyhow::{Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use memops_profile::{CacheGeometry, CacheLevel, Mode, Output, Profile};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+const DEFAULT_L1: CacheLevel = CacheLevel { bytes: 32 << 10, ways: 8 };
+const DEFAULT_LL: CacheLevel = CacheLevel { bytes: 8 << 20, ways: 16 };
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// exact counts every access; light tracks only the heap and locks; sample uses perf events
+    #[arg(long, default_value = "exact", value_parser = PossibleValuesParser::new(["exact", "light", "sample"]).map(mode))]
+    pub mode: Mode,
+    /// Where to write the recording; %p (pid), %h (host) and %q{VAR} expand
+    #[arg(short, long, value_name = "FILE", default_value = DEFAULT_RECORDING)]
+    pub output: PathBuf,
+    /// Print no summary
+    #[arg(short, long)]
+    pub quiet: bool,
+    /// Go on until daemons end too
+    #[arg(long)]
+    pub wait_all: bool,
+    /// Another folder to search for separate debug files
+    #[arg(long, value_name = "DIR")]
+    pub debug_dir: Vec<PathBuf>,
+
+    /// Count accesses without modelling the cache, which is faster
+    #[arg(long, help_heading = "Exact mode", conflicts_with_all = ["l1", "ll"])]
+    pub no_cache_model: bool,
+    /// Each thread's modelled L1 cache [default: 32K,8]
+    #[arg(long, help_heading = "Exact mode", value_name = "SIZE,WAYS", value_parser = values::cache_level)]
+    pub l1: Option<CacheLevel>,
+    /// The modelled last-level cache [default: 8M,16]
+    #[arg(long, help_heading = "Exact mode", value_name = "SIZE,WAYS", value_parser = values::cache_level)]
+    pub ll: Option<CacheLevel>,
+
+    /// Samples a second [default: 999]
+    #[arg(short = 'F', long, help_heading = "Sample mode", value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..))]
+    pub frequency: Option<u32>,
+    /// Sample the kernel too
+    #[arg(long, help_heading = "Sample mode")]
+    pub kernel: bool,
+    /// The running kernel, with its debug info
+    #[arg(long, help_heading = "Sample mode", value_name = "FILE")]
+    pub vmlinux: Option<PathBuf>,
+    /// Attach to a running process
+    #[arg(short, long, help_heading = "Sample mode", conflicts_with = "command")]
+    pub pid: Option<u32>,
+    /// Stop after this long, such as 10s or 500ms
+    #[arg(long, help_heading = "Sample mode", value_name = "TIME", value_parser = values::duration)]
+    pub duration: Option<Duration>,
+
+    /// The program and its arguments
+    #[arg(trailing_var_arg = true, required_unless_present = "pid", value_hint = clap::ValueHint::CommandWithArguments)]
+    pub command: Vec<OsString>,
+}
+
+fn mode(name: String) -> Mode {
+    [Mode::Light, Mode::Sample].into_iter().find(|mode| mode.to_string() == name).unwrap_or(Mode::Exact)
+}
+
+impl Args {
+    /// `None` when no cache is modelled.
+    pub fn cache(&self) -> Option<CacheGeometry> {
+        let geometry = CacheGeometry { l1: self.l1.unwrap_or(DEFAULT_L1), ll: self.ll.unwrap_or(DEFAULT_LL) };
+        (self.mode == Mode::Exact && !self.no_cache_model).then_some(geometry)
+    }
+
+    fn check_flags_fit_mode(&self) -> Result<()> {
+        let flags = [
+            ("--l1", self.l1.is_some(), Mode::Exact),
+            ("--ll", self.ll.is_some(), Mode::Exact),
+            ("-F", self.frequency.is_some(), Mode::Sample),
+            ("--kernel", self.kernel, Mode::Sample),
+            ("--vmlinux", self.vmlinux.is_some(), Mode::Sample),
+            ("-p", self.pid.is_some(), Mode::Sample),
+            ("--duration", self.duration.is_some(), Mode::Sample),
+        ];
+        match flags.into_iter().find(|&(_, given, mode)| given && mode != self.mode) {
+            Some((flag, _, mode)) => {
+                bail!("{flag} does not apply to {} mode\n  use it with `--mode {mode}`", self.mode)
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    args.check_flags_fit_mode()?;
+    let output = Output::create(&args.output)?;
+    let (profile, status) = observe(args)?;
+    let path = output.commit(&profile)?;
+    if !args.quiet {
+        terminal::print_summary(&profile, path.is_file().then(|| input_arguments(&path)));
+    }
+    Ok(status)
+}
+
+/// Runs the program, and gives its recording and its status.
+fn observe(args: &Args) -> Result<(Profile, u8)> {
+    let _progress = Progress::start("naming what was recorded");
+    bail!("this build has no {} engine (cache: {:?})", args.mode, args.cache())
+}

@@ -1,0 +1,132 @@
+//! `memops report`.
+
+use super::{DEFAULT_RECORDING, input_arguments, open_recording};
+use crate::terminal;
+use anyhow::{Context, Result};
+use memops_analysis as analysis;
+use memops_analysis::Query;
+use memops_analysis::suppressions::Suppressions;
+use memops_analysis::tree::Direction;
+use memops_profile::Profile;
+use memops_report::{Options, render};
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum View {
+    /// What to fix, ranked
+    Summary,
+    /// One flat ranking of type::member
+    Members,
+    /// Layouts, with the counts of each member
+    Types,
+    /// Who allocates, and what is live at the peak
+    Heap,
+    /// What is lost, and what holds the rest
+    Leaks,
+    /// The accesses that have no name, by function and reason
+    Unknown,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Tree {
+    /// From main down to the allocating lines
+    TopDown,
+    /// From the allocating lines up through their callers
+    #[value(alias = "bottom-up")]
+    Callers,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// [default: summary, or types with -C]
+    view: Option<View>,
+    /// The recording
+    #[arg(short, long, value_name = "FILE", default_value = DEFAULT_RECORDING)]
+    input: PathBuf,
+    /// Only this type: alone, in arrays, and embedded in others
+    #[arg(short = 'C', long = "type", value_name = "TYPE")]
+    type_name: Option<String>,
+    /// Expand nested types, whole stacks and histograms
+    #[arg(short = 'E', long)]
+    expand: bool,
+    /// What to rank by, such as misses, writes or peak; a wrong key lists the view's own
+    #[arg(long, value_name = "KEY")]
+    sort: Option<String>,
+    /// Show the first N entries
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    /// Only entries whose name, type or stack contains this text
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Charge the callers of this allocation wrapper; * stands for any text
+    #[arg(long, value_name = "FUNCTION")]
+    skip: Vec<String>,
+    /// Show stacks as a tree
+    #[arg(long)]
+    tree: Option<Tree>,
+    /// Hide the leaks that this LeakSanitizer suppression file matches
+    #[arg(long, value_name = "FILE")]
+    suppressions: Vec<PathBuf>,
+    /// Only this process
+    #[arg(long, value_name = "PID")]
+    process: Option<u32>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    let mut profile = open_recording(&args.input)?;
+    let mut context = input_arguments(&args.input);
+    if let Some(pid) = args.process {
+        analysis::select_process(&mut profile, pid)?;
+        context.extend(["--process".into(), pid.to_string()]);
+    }
+    let view = args.view.unwrap_or(if args.type_name.is_some() { View::Types } else { View::Summary });
+    let options =
+        Options { json: args.json, top: args.top, expand: args.expand, context, ..terminal::stdout_options() };
+    let text = show(view, &profile, &args.query()?, &options);
+    // The summary has the warnings in it. Any other figure of a partial recording must not pass for the whole.
+    if view != View::Summary {
+        terminal::warn_if_incomplete(&profile);
+    }
+    terminal::page(&text?, &options)?;
+    Ok(0)
+}
+
+fn show(view: View, profile: &Profile, query: &Query, options: &Options) -> Result<String> {
+    Ok(match view {
+        View::Summary => render(analysis::summary::view(profile, query)?, options),
+        View::Members => render(analysis::members::view(profile, query)?, options),
+        View::Types => render(analysis::types::view(profile, query)?, options),
+        View::Heap => render(analysis::heap::view(profile, query)?, options),
+        View::Leaks => render(analysis::leaks::view(profile, query)?, options),
+        View::Unknown => render(analysis::unknown::view(profile, query)?, options),
+    }?)
+}
+
+impl Args {
+    fn query(&self) -> Result<Query> {
+        Ok(Query {
+            type_name: self.type_name.clone(),
+            sort: self.sort.clone(),
+            filter: self.filter.clone(),
+            skip: self.skip.clone(),
+            tree: self.tree.map(|tree| match tree {
+                Tree::TopDown => Direction::TopDown,
+                Tree::Callers => Direction::Callers,
+            }),
+            suppressions: read_suppressions(&self.suppressions)?,
+        })
+    }
+}
+
+pub fn read_suppressions(paths: &[PathBuf]) -> Result<Suppressions> {
+    let mut suppressions = Suppressions::default();
+    for path in paths {
+        let context = || format!("cannot read the suppressions in {}", path.display());
+        let bytes = std::fs::read(path).with_context(context)?;
+        suppressions.add(&String::from_utf8_lossy(&bytes)).with_context(context)?;
+    }
+    Ok(suppressions)
+}
