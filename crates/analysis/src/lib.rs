@@ -6,6 +6,7 @@
 
 pub mod cost;
 pub mod coverage;
+pub mod cpu;
 pub mod findings;
 pub mod heap;
 pub mod leaks;

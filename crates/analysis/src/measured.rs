@@ -1,7 +1,7 @@
 //! Which counts a recording has, so that what was not measured is never shown as zero.
 
 use crate::{Error, Query};
-use memops_profile::{Counts, Mode, Profile};
+use memops_profile::{Counts, Mode, Profile, SampleSource};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -19,6 +19,9 @@ pub struct Measured {
     pub misses: Option<MissSource>,
     pub transfers: bool,
     pub samples: bool,
+    /// The samples are of some event other than time or a memory access, such as a page fault.
+    pub other_events: bool,
+    pub latency: bool,
 }
 
 /// Counts as a view gives them.
@@ -30,6 +33,8 @@ pub struct Tally {
     pub ll_misses: Option<u64>,
     pub transfers: Option<u64>,
     pub samples: Option<u64>,
+    /// The cycles that the sampled accesses took, added up.
+    pub latency: Option<u64>,
 }
 
 pub type TallyKey = fn(&Tally) -> Option<u64>;
@@ -38,10 +43,15 @@ impl Measured {
     pub fn of(profile: &Profile) -> Self {
         let exact = profile.run.mode == Mode::Exact;
         let modelled = exact && profile.run.cache.is_some();
+        let sampling = profile.run.sampling.as_ref();
+        let source = sampling.map(|sampling| sampling.source);
+        let hardware = source == Some(SampleSource::Memory);
         Self {
             accesses: exact,
-            misses: modelled.then_some(MissSource::Model),
-            transfers: modelled,
+            misses: if hardware { Some(MissSource::Hardware) } else { modelled.then_some(MissSource::Model) },
+            transfers: modelled || hardware,
+            other_events: source == Some(SampleSource::Events),
+            latency: sampling.is_some_and(|sampling| sampling.levels.iter().any(|level| level.latency > 0)),
             samples: profile.run.mode == Mode::Sample,
         }
     }
@@ -54,6 +64,7 @@ impl Measured {
             ll_misses: self.misses.map(|_| counts.ll_misses),
             transfers: self.transfers.then_some(counts.transfers),
             samples: self.samples.then_some(counts.samples),
+            latency: self.latency.then_some(counts.latency),
         }
     }
 
@@ -64,7 +75,7 @@ impl Measured {
 
     /// The count that `--sort` names, among those that were measured.
     pub fn sort_key(self, query: &Query) -> Result<(&'static str, TallyKey), Error> {
-        let all: [(&str, TallyKey); 8] = [
+        let all: [(&str, TallyKey); 9] = [
             ("accesses", Tally::accesses),
             ("samples", |tally| tally.samples),
             ("reads", |tally| tally.reads),
@@ -73,6 +84,7 @@ impl Measured {
             ("l1_misses", |tally| tally.l1_misses),
             ("ll_misses", |tally| tally.ll_misses),
             ("transfers", |tally| tally.transfers),
+            ("latency", |tally| tally.latency),
         ];
         let zero = self.tally(Counts::default());
         let keys: Vec<_> = all.into_iter().filter(|(_, key)| key(&zero).is_some()).collect();

@@ -6,7 +6,7 @@ use crate::heap::{self, Blocks};
 use crate::members::{self, Member};
 use crate::words::total;
 use crate::{Error, Measured, Query, Stack, Tally, leaks};
-use memops_profile::{Counts, Mode, Profile};
+use memops_profile::{Counts, Mode, Profile, Sampling};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -20,6 +20,8 @@ pub struct Summary<'a> {
     pub command: &'a [String],
     pub duration_ns: u64,
     pub samples: Option<u64>,
+    /// Of the whole run, whichever process is chosen.
+    pub sampling: Option<&'a Sampling>,
     /// Those of the run, then a line for each incident.
     pub warnings: Vec<String>,
     pub incidents: Vec<Incident<'a>>,
@@ -69,7 +71,8 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Summary<'a>, Erro
         complete: profile.run.complete,
         command: &profile.run.command,
         duration_ns: profile.run.duration_ns,
-        samples: measured.tally(counts).samples,
+        samples: measured.samples.then(|| total(profile.processes.iter().map(|process| process.samples))),
+        sampling: profile.run.sampling.as_ref(),
         warnings: profile.run.warnings.iter().cloned().chain(incidents.iter().map(Incident::warning)).collect(),
         incidents,
         processes: processes

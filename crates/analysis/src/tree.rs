@@ -27,17 +27,28 @@ pub struct Node<'a> {
 
 /// Stacks meet where they pass through the same source lines.
 pub fn build<'a>(stacks: impl IntoIterator<Item = (Stack<'a>, u64)>, direction: Direction) -> Vec<Node<'a>> {
-    let mut nodes: Vec<Node> = Vec::new();
-    let mut children: FxHashMap<Option<usize>, Vec<usize>> = FxHashMap::default();
-    let mut known: FxHashMap<(Option<usize>, LineKey), usize> = FxHashMap::default();
-    for (stack, weight) in stacks.into_iter().filter(|(_, weight)| *weight > 0) {
+    let path = |(stack, weight): (Stack<'a>, u64)| {
         let mut frames: Vec<_> = stack.frames().collect();
         if direction == Direction::TopDown {
             frames.reverse();
         }
+        (frames, weight)
+    };
+    from_paths(stacks.into_iter().map(path), Source::key)
+}
+
+/// Paths start at the root, and meet where their frames have the same `key`.
+pub fn from_paths<'a>(
+    paths: impl Iterator<Item = (Vec<Source<'a>>, u64)>,
+    key: fn(Source<'a>) -> LineKey<'a>,
+) -> Vec<Node<'a>> {
+    let mut nodes: Vec<Node> = Vec::new();
+    let mut children: FxHashMap<Option<usize>, Vec<usize>> = FxHashMap::default();
+    let mut known: FxHashMap<(Option<usize>, LineKey), usize> = FxHashMap::default();
+    for (frames, weight) in paths.filter(|(_, weight)| *weight > 0) {
         let mut parent = None;
         for (depth, source) in frames.into_iter().enumerate() {
-            let index = *known.entry((parent, source.key())).or_insert_with(|| {
+            let index = *known.entry((parent, key(source))).or_insert_with(|| {
                 children.entry(parent).or_default().push(nodes.len());
                 nodes.push(Node { depth, source, total: 0, own: 0 });
                 nodes.len() - 1

@@ -16,6 +16,7 @@ mod object;
 mod places;
 mod process;
 mod root;
+mod sampled;
 mod stacks;
 mod statics;
 mod survey;

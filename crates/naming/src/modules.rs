@@ -77,18 +77,27 @@ impl Modules {
         if let Some(names) = opened.get(&key) {
             return (names.clone(), false);
         }
-        let names = Arc::new(ModuleNames {
+        let names = self.names(module, self.read(module, contents));
+        opened.insert(key, names.clone());
+        (names, true)
+    }
+
+    /// A module whose file the sampler could not find, and has warned of.
+    pub fn missing(&self, module: &Module) -> Arc<ModuleNames> {
+        self.names(module, Err(format!("{} is missing", module.path.display())))
+    }
+
+    fn names(&self, module: &Module, debug: Result<debuginfo::Module, String>) -> Arc<ModuleNames> {
+        Arc::new(ModuleNames {
             path: module.path.display().to_string(),
-            debug: self.read(module, contents),
+            debug,
             interner: self.interner.clone(),
             types: Memo::new(),
             testimonies: Memo::new(),
             results: Memo::new(),
             frames: Memo::new(),
             functions: Memo::new(),
-        });
-        opened.insert(key, names.clone());
-        (names, true)
+        })
     }
 
     fn read(&self, module: &Module, contents: &Path) -> Result<debuginfo::Module, String> {

@@ -15,7 +15,7 @@ use crate::object::Object;
 use crate::statics::Data;
 use crate::types::Ty;
 use crate::{Namer, lock};
-use memops_observed::{Class, ClassId, FileAddr, Observation, Offsets, SiteId};
+use memops_observed::{Class, ClassId, FileAddr, ModuleId, Observation, Offsets, SiteId};
 use memops_profile::{Incident, Mode, Process, StackId, Subject, TypeId, UnknownReason};
 use rayon::prelude::*;
 use std::sync::{Arc, OnceLock};
@@ -37,7 +37,12 @@ impl<'a> ProcessNames<'a> {
         let mut names = Self {
             namer,
             observation,
-            modules: observation.modules.iter().map(|module| namer.modules.open(module).0).collect(),
+            modules: (observation.modules.iter().zip((0..).map(ModuleId)))
+                .map(|(module, id)| match observation.sampled.missing.contains(&id) {
+                    true => namer.modules.missing(module),
+                    false => namer.modules.open(module).0,
+                })
+                .collect(),
             testimonies: vec![OnceLock::new(); observation.sites.len()],
             objects: Vec::new(),
             stacks: OnceLock::new(),
@@ -58,6 +63,8 @@ impl<'a> ProcessNames<'a> {
             objects: self.object_counts(),
             heap: self.heap(),
             leaks: self.leaks(),
+            samples: self.observation.sampled.samples,
+            cpu: self.cpu(),
             incidents: incidents.collect(),
             ..Process::default()
         };
@@ -110,6 +117,8 @@ impl<'a> ProcessNames<'a> {
         match self.class(class) {
             Class::Heap { .. } => touch.in_block(&self.objects[class.index()]),
             Class::Static { start } => self.name_static(touch, *start),
+            // A sample has this class when its instruction overwrote the pointer.
+            Class::Overflow if self.namer.mode == Mode::Sample => (touch.by_code(), Verdict::Untested),
             Class::Overflow => (touch.by_code().or_unknown(UnknownReason::Overflow), Verdict::Untested),
             Class::Mapped | Class::Stack => (touch.by_code(), Verdict::Untested),
         }

@@ -45,10 +45,11 @@ impl ProcessNames<'_> {
 
     /// The frames at one address, innermost first.
     pub fn frames(&self, code: FileAddr, is_return: bool) -> Arc<[FrameId]> {
-        match code.module {
+        let frames = match code.module {
             Some(module) => self.modules[module.index()].frames(code.address, is_return, &self.namer.tables),
             None => Arc::new([lock(&self.namer.tables).frame(Frame { address: code.address, ..Frame::default() })]),
-        }
+        };
+        self.with_sampled_name(code, frames)
     }
 
     fn all_stacks(&self) -> Vec<Option<StackId>> {

@@ -2,6 +2,10 @@
 //!
 //! The translator and the sampler both produce an [`Observation`], and `memops-naming` turns it into names.
 
+mod sampled;
+
+pub use sampled::Sampled;
+
 use memops_profile::{BlockStats, BlockUsage, Counts, Identity, Reachability, Timeline, id};
 use std::path::PathBuf;
 
@@ -36,6 +40,7 @@ pub struct Observation {
     pub heap: Option<HeapEvents>,
     pub leaks: Option<Vec<LeakGroup>>,
     pub incidents: Vec<Incident>,
+    pub sampled: Sampled,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -12,6 +12,9 @@ pub struct Counts {
     pub ll_misses: u64,
     pub transfers: u64,
     pub samples: u64,
+    /// The cycles that the sampled accesses took, added up.
+    #[serde(default)]
+    pub latency: u64,
 }
 
 impl std::ops::AddAssign for Counts {
@@ -22,6 +25,7 @@ impl std::ops::AddAssign for Counts {
         self.ll_misses = self.ll_misses.saturating_add(other.ll_misses);
         self.transfers = self.transfers.saturating_add(other.transfers);
         self.samples = self.samples.saturating_add(other.samples);
+        self.latency = self.latency.saturating_add(other.latency);
     }
 }
 

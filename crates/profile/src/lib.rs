@@ -10,12 +10,14 @@ mod access;
 pub mod file;
 mod heap;
 mod places;
+mod sampling;
 mod stacks;
 mod types;
 
 pub use access::*;
 pub use file::Output;
 pub use heap::*;
+pub use sampling::*;
 pub use stacks::*;
 pub use types::*;
 
@@ -60,6 +62,9 @@ pub struct Run {
     pub complete: bool,
     /// Each names a cause, and on a second line the way out.
     pub warnings: Vec<String>,
+    /// `None` unless the mode is `Sample`.
+    #[serde(default)]
+    pub sampling: Option<Sampling>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,6 +115,12 @@ pub struct Process {
     pub leaks: Option<Leaks>,
     /// Problems of the program itself, such as a double free.
     pub incidents: Vec<Incident>,
+    /// All of its samples, on memory or not.
+    #[serde(default)]
+    pub samples: u64,
+    /// Empty unless the mode is `Sample`.
+    #[serde(default)]
+    pub cpu: Vec<StackSamples>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -55,6 +55,8 @@ impl TallyColumns {
         columns.add(has.reads.is_some(), Column::right("reads"), |tally| count(tally.reads.unwrap_or(0)));
         columns.add(has.writes.is_some(), Column::right("writes"), |tally| count(tally.writes.unwrap_or(0)));
         columns.add(has.l1_misses.is_some(), Column::right("L1 miss"), miss_rate);
+        let mean_cycles = |tally: &Tally| count(tally.latency.unwrap_or(0).checked_div(tally.heat()).unwrap_or(0));
+        columns.add(has.latency.is_some(), Column::right("cycles"), mean_cycles);
         let any_transfers = tallies.any(|tally| tally.transfers.is_some_and(|transfers| transfers > 0));
         columns.add(any_transfers, Column::right("transfers"), |tally| count(tally.transfers.unwrap_or(0)));
         columns
@@ -172,6 +174,9 @@ pub fn coverage(page: &mut Page, coverage: &Coverage, measured: Measured) {
         Some(MissSource::Model) => "Misses are modelled (█ misses, ▒ hits). Stack accesses are not counted.",
         Some(MissSource::Hardware) => {
             "Misses come from hardware samples (█ misses, ▒ hits). Stack accesses are not counted."
+        }
+        None if measured.other_events => {
+            "Samples count the recorded event at a member. Stack accesses are not counted."
         }
         None if measured.samples => "Samples show time spent at a member, not misses. Stack accesses are not counted.",
         None => "Stack accesses are not counted.",

@@ -1,9 +1,11 @@
 //! One file for each command.
 
 mod demo;
+mod import;
 mod layout;
 mod record;
 mod report;
+mod sample;
 
 use anyhow::{Context, Result};
 use memops_profile::Profile;
@@ -24,6 +26,8 @@ pub enum Command {
     Report(report::Args),
     /// Show a type's layout, with no recording
     Layout(layout::Args),
+    /// Turn a perf.data file into a recording
+    Import(import::Args),
 }
 
 impl Command {
@@ -34,6 +38,7 @@ impl Command {
             Self::Record(args) => record::run(&args),
             Self::Report(args) => report::run(&args),
             Self::Layout(args) => layout::run(&args),
+            Self::Import(args) => import::run(&args),
         }
     }
 }

@@ -23,15 +23,17 @@ enum View {
     Heap,
     /// What is lost, and what holds the rest
     Leaks,
+    /// Self and total samples by function
+    Cpu,
     /// The accesses that have no name, by function and reason
     Unknown,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Tree {
-    /// From main down to the allocating lines
+    /// From main down through its callees
     TopDown,
-    /// From the allocating lines up through their callers
+    /// From the innermost frames up through their callers
     #[value(alias = "bottom-up")]
     Callers,
 }
@@ -101,6 +103,7 @@ fn show(view: View, profile: &Profile, query: &Query, options: &Options) -> Resu
         View::Types => render(analysis::types::view(profile, query)?, options),
         View::Heap => render(analysis::heap::view(profile, query)?, options),
         View::Leaks => render(analysis::leaks::view(profile, query)?, options),
+        View::Cpu => render(analysis::cpu::view(profile, query)?, options),
         View::Unknown => render(analysis::unknown::view(profile, query)?, options),
     }?)
 }

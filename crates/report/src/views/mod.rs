@@ -1,5 +1,6 @@
 //! One file for each view.
 
+mod cpu;
 mod heap;
 mod leaks;
 mod members;

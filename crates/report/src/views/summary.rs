@@ -23,6 +23,7 @@ impl Show for Summary<'_> {
         accesses(page, self);
         heap(page, self);
         processes(page, &self.processes);
+        self.sampling.inspect(|sampling| super::cpu::levels(page, sampling));
         page.blank();
         warnings(page, self);
     }

@@ -1,0 +1,30 @@
+//! The stacks of a sampled process, and the names that only the sampler knows.
+
+use crate::lock;
+use crate::process::ProcessNames;
+use memops_observed::FileAddr;
+use memops_profile::{Frame, FrameId, StackSamples};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+impl ProcessNames<'_> {
+    pub fn cpu(&self) -> Vec<StackSamples> {
+        let mut stacks = BTreeMap::new();
+        for &(call, samples) in &self.observation.sampled.stacks {
+            *stacks.entry(self.stack(Some(call))).or_default() += samples;
+        }
+        stacks.into_iter().map(|(stack, samples)| StackSamples { stack, samples }).collect()
+    }
+
+    /// Gives the sampler's name to a frame that has none.
+    pub fn with_sampled_name(&self, code: FileAddr, frames: Arc<[FrameId]>) -> Arc<[FrameId]> {
+        let (Some(name), [id]) = (self.observation.sampled.functions.get(&code), &*frames) else { return frames };
+        let mut tables = lock(&self.namer.tables);
+        match tables.profile.frames[id.index()].clone() {
+            frame @ Frame { function: None, .. } => {
+                Arc::new([tables.frame(Frame { function: Some(name.clone()), ..frame })])
+            }
+            _ => frames,
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Sampling: perf events of live processes, and perf.data files, turned into observations.
+//!
+//! Both are streams of the kernel's perf records, and one converter reads them. It follows each process's mappings,
+//! unwinds the copied stacks, moves an imprecise sample back to the instruction that stalled, and recovers that
+//! instruction's address from the registers. It reads ELF segments and unwind tables, but no types: naming is the same
+//! as for the translator. Nothing is loaded into the program, and it is never stopped.
+
+mod binary;
+mod convert;
+mod error;
+mod frames;
+mod images;
+mod kernel;
+mod live;
+mod perf;
+mod perfdata;
+mod symbols;
+mod x86;
+
+pub use error::Error;
+pub use live::{Options, Sampler};
+pub use perfdata::{ImportOptions, import};
+
+use memops_observed::Observation;
+use memops_profile::Run;
+use std::fs::File;
+
+/// What sampling saw of a run.
+pub struct Capture {
+    pub run: Run,
+    pub observations: Vec<Observation>,
+    /// The modules' `contents` name these open files, so they must stay open until naming is done.
+    pub files: Vec<File>,
+}
