@@ -18,6 +18,9 @@ pub struct Coverage {
     pub reasons: Vec<Reason>,
     /// Accesses that reached a stack through a pointer, which are no part of `accesses`.
     pub stack: u64,
+    /// Accesses for which both the code and the object give a type, and those of them for which the two differ.
+    pub compared: u64,
+    pub disagreed: u64,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -30,7 +33,9 @@ impl Coverage {
     pub fn of(profile: &Profile) -> Self {
         let measured = Measured::of(profile);
         let stack = total(profile.processes.iter().map(|process| process.stack_accesses));
-        let mut coverage = Self { stack, ..Self::default() };
+        let compared = total(profile.processes.iter().map(|process| process.agreement.compared));
+        let disagreed = total(profile.processes.iter().map(|process| process.agreement.disagreed));
+        let mut coverage = Self { stack, compared, disagreed, ..Self::default() };
         let mut reasons = BTreeMap::new();
         for access in accesses(profile) {
             let sum = match access.subject {

@@ -77,3 +77,38 @@ fn leading(offsets: Offsets, count: u64) -> Option<Vec<u64>> {
 pub(crate) fn ends(offsets: Offsets) -> Vec<u64> {
     if offsets.first == offsets.last { vec![offsets.first] } else { vec![offsets.first, offsets.last] }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn all_small() -> impl Iterator<Item = (Offsets, Vec<u64>)> + Clone {
+        let shapes = [(0, 1), (1, 5), (3, 2), (4, 4), (6, 3), (8, 3)];
+        (0..9).flat_map(move |first| {
+            shapes.into_iter().map(move |(stride, count)| {
+                let points: Vec<_> = (0..count).map(|index| first + index * stride).collect();
+                (Offsets { first, last: points[points.len() - 1], stride }, points)
+            })
+        })
+    }
+
+    #[test]
+    fn a_hull_holds_every_offset_of_both() {
+        for ((a, own), (b, other)) in all_small().flat_map(|a| all_small().map(move |b| (a.clone(), b))) {
+            let both = hull(a, b);
+            assert!(own.iter().chain(&other).all(|&point| may_fall_in(single(point), both, 1)), "{a:?} {b:?}");
+        }
+    }
+
+    #[test]
+    fn no_overlap_is_missed_and_a_single_offset_is_judged_exactly() {
+        for ((offsets, points), (bases, starts)) in all_small().flat_map(|a| all_small().map(move |b| (a.clone(), b))) {
+            for size in 1..5 {
+                let overlaps =
+                    points.iter().any(|point| starts.iter().any(|&start| (start..start + size).contains(point)));
+                let answer = may_fall_in(offsets, bases, size);
+                assert!(answer == overlaps || answer && offsets.stride != 0, "{offsets:?} {bases:?} {size}");
+            }
+        }
+    }
+}
