@@ -30,8 +30,8 @@ fn figures(runner: &Runner, program: &Program) -> Result<[(&'static str, Option<
     let recorded = runner.time(Tool::Exact, program)?;
     recorded.check_output(Tool::Exact, &runner.time(Tool::Native, program)?)?;
     let totals = &runner.view(&recorded, "heap")?["totals"];
-    let leaked = sum(&runner.view(&recorded, "leaks")?["leaks"], "bytes", |leak| leak["kind"] == "definite");
-    let misses = sum(&runner.view(&recorded, "members")?["members"], "l1_misses", |_| true);
+    let leaked = definite_bytes(&runner.view(&recorded, "leaks")?["leaks"]);
+    let misses = runner.view(&recorded, "summary")?["counts"]["l1_misses"].as_u64();
 
     let dhat = runner.time(Tool::Dhat, program)?.stderr;
     let memcheck = runner.time(Tool::Memcheck, program)?.stderr;
@@ -46,13 +46,13 @@ fn figures(runner: &Runner, program: &Program) -> Result<[(&'static str, Option<
     ])
 }
 
-fn sum(entries: &Value, key: &str, wanted: impl Fn(&Value) -> bool) -> Option<u64> {
-    entries.as_array()?.iter().filter(|entry| wanted(entry)).map(|entry| entry[key].as_u64()).sum()
+fn definite_bytes(leaks: &Value) -> Option<u64> {
+    leaks.as_array()?.iter().filter(|leak| leak["kind"] == "definite").map(|leak| leak["bytes"].as_u64()).sum()
 }
 
 /// The number at `position` among those that follow `label` on its line.
 fn number(log: &str, label: &str, position: usize) -> Result<u64> {
-    let line = log.lines().find_map(|line| line.split_once(label)).map_or("", |(_, rest)| rest);
+    let line = log.lines().rev().find_map(|line| line.split_once(label)).map_or("", |(_, rest)| rest);
     let mut numbers = line.split_whitespace().filter_map(|word| word.replace(',', "").parse().ok());
     numbers.nth(position).with_context(|| format!("no number after `{label}` in:\n{log}"))
 }

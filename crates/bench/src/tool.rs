@@ -36,7 +36,7 @@ impl Tool {
             Self::Cachegrind => {
                 (Some("valgrind"), "--tool=cachegrind --cache-sim=yes --D1=32768,8,64 --LL=8388608,16,64")
             }
-            Self::Memcheck => (Some("valgrind"), "--tool=memcheck --leak-check=summary --undef-value-errors=no"),
+            Self::Memcheck => (Some("valgrind"), "--tool=memcheck --leak-check=full --undef-value-errors=no"),
             Self::Heaptrack => (Some("heaptrack"), ""),
         }
     }
