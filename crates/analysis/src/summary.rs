@@ -36,7 +36,7 @@ pub struct Summary<'a> {
     #[serde(skip)]
     pub measured: Measured,
     /// Of all accesses, named or not.
-    #[serde(skip)]
+    #[serde(rename = "counts")]
     pub tally: Tally,
     #[serde(skip)]
     pub hottest: Vec<Member<'a>>,

@@ -82,7 +82,17 @@ struct Terminal<'a>(&'a Sandbox);
 impl<'a> Terminal<'a> {
     fn open(sandbox: &'a Sandbox) -> Self {
         let terminal = Self(sandbox);
-        terminal.tmux(&["-f", "/dev/null", "new-session", "-d", "-x", "200", "-y", "100", "env LC_ALL=C PS1=prompt: HISTFILE= bash --norc"]);
+        terminal.tmux(&[
+            "-f",
+            "/dev/null",
+            "new-session",
+            "-d",
+            "-x",
+            "200",
+            "-y",
+            "100",
+            "env LC_ALL=C PS1=prompt: HISTFILE= bash --norc",
+        ]);
         terminal.wait_for("prompt:");
         terminal
     }
