@@ -4,7 +4,7 @@ use crate::findings::{Finding, FindingKind};
 use crate::heap::Selection;
 use crate::words::{self, total};
 use crate::{Error, Query, Source, Stack, cost, names, require_mode};
-use memops_profile::{Mode, Profile, Reachability, TypeId};
+use memops_profile::{Mode, Process, Profile, Reachability, TypeId};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -67,19 +67,20 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Leaks<'a>, Error>
     let (reachable, leaks): (Vec<_>, Vec<_>) =
         groups.into_iter().partition(|group| group.kind == Reachability::Reachable);
     let scanned = profile.processes.iter().any(|process| process.leaks.is_some());
-    let unscanned = profile.processes.iter().filter(|process| {
-        // A program that calls `exec` has no status, and no use for its heap.
-        let ended = process.identity.status.or(process.identity.signal).is_some();
-        let mut sites = process.heap.iter().flat_map(|heap| &heap.sites);
-        ended && process.leaks.is_none() && sites.any(|site| site.stats.end_blocks > 0)
-    });
     Ok(Leaks {
         leaks: scanned.then_some(leaks),
         reachable_bytes: scanned.then(|| total(reachable.iter().map(|group| group.bytes))),
         reachable: scanned.then_some(reachable),
         suppressions,
-        unscanned_processes: unscanned.count() as u64,
+        unscanned_processes: profile.processes.iter().filter(|process| missed_its_scan(process)).count() as u64,
     })
+}
+
+pub(crate) fn missed_its_scan(process: &Process) -> bool {
+    // A program that calls `exec` has no status, and no use for its heap.
+    let ended = process.identity.status.or(process.identity.signal).is_some();
+    let mut sites = process.heap.iter().flat_map(|heap| &heap.sites);
+    ended && process.leaks.is_none() && sites.any(|site| site.stats.end_blocks > 0)
 }
 
 /// The groups of all processes, less the leaks that are suppressed.

@@ -4,14 +4,18 @@
 //! JSON and has every entry, in order; the presenter cuts it. A view with something to say in the summary also has
 //! `findings`, listed in [`findings::SOURCES`].
 
+pub mod check;
 pub mod cost;
 pub mod coverage;
 pub mod cpu;
+pub mod diff;
 pub mod findings;
 pub mod heap;
 pub mod leaks;
 pub mod lookup;
 pub mod members;
+pub mod merge;
+pub mod metrics;
 pub mod names;
 pub mod quantity;
 pub mod summary;
@@ -19,6 +23,7 @@ pub mod suppressions;
 pub mod tree;
 pub mod types;
 pub mod unknown;
+pub mod weights;
 pub mod words;
 
 mod measured;

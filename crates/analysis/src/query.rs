@@ -44,6 +44,40 @@ pub enum Error {
     /// Any other cause, with the way out.
     #[error("{cause}\n  {way_out}")]
     Other { cause: String, way_out: String },
+    #[error("{subject}: {cause}")]
+    About { subject: String, cause: Box<Self> },
+}
+
+impl Error {
+    pub fn other(cause: impl Into<String>, way_out: impl Into<String>) -> Self {
+        Self::Other { cause: cause.into(), way_out: way_out.into() }
+    }
+
+    pub fn no_allocator() -> Self {
+        Self::other(
+            "no allocator was found, so the heap was not tracked",
+            "`memops record --help` says how to name the program's own",
+        )
+    }
+
+    pub fn no_leak_scan() -> Self {
+        Self::other(
+            "no leak scan could run",
+            "it needs an allocator, and a program that exits or `memops snapshot PID`",
+        )
+    }
+
+    pub fn no_cache_model(what: &str) -> Self {
+        Self::other(
+            format!("no cache was modelled, so there are no {what}"),
+            "record again in exact mode, without --no-cache-model",
+        )
+    }
+
+    /// The same error, saying what it is about.
+    pub fn about(self, subject: &str) -> Self {
+        Self::About { subject: subject.to_owned(), cause: Box::new(self) }
+    }
 }
 
 fn mode_flags(modes: &[Mode]) -> String {
@@ -59,6 +93,12 @@ pub fn require_mode(profile: &Profile, what: &str, needs: &'static [Mode]) -> Re
 /// Keeps the programs that ran under one pid.
 pub fn select_process(profile: &mut Profile, pid: u32) -> Result<(), Error> {
     const LISTED: usize = 12;
+    if profile.merged > 0 {
+        return Err(Error::other(
+            "a merged recording has only the sum of its processes",
+            "open the one that it came from",
+        ));
+    }
     if profile.processes.iter().any(|process| process.identity.pid == pid) {
         profile.processes.retain(|process| process.identity.pid == pid);
         return Ok(());

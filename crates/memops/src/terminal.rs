@@ -33,9 +33,9 @@ pub fn is_capable(stream: &impl IsTerminal) -> bool {
 }
 
 /// A reader that has seen enough, such as `head`, is no error.
-pub fn print(text: &str) -> Result<()> {
+pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
     let mut out = io::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+    match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome.context("cannot write to stdout"),
     }
@@ -80,6 +80,12 @@ pub fn print_summary(profile: &Profile, input: Option<Vec<String>>) {
     if input.is_some() {
         let command = Page::new(options).command(&["VIEW"]);
         print_aside(|page| page.note(format!("More: `{command}`; --help lists the views.")));
+    }
+}
+
+pub fn note(notes: &[String]) {
+    for note in notes {
+        print_aside(|page| page.wrapped(Line::new(Style::Faint, "note: "), Style::Plain, note));
     }
 }
 

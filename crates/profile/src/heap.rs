@@ -138,3 +138,34 @@ impl HistogramRun {
         Some(runs)
     }
 }
+
+impl HeapSite {
+    /// Adds more blocks of the same stack and type.
+    pub fn absorb(&mut self, more: Self) {
+        let (a, b) = (self.stats, more.stats);
+        self.stats = BlockStats {
+            blocks: a.blocks.saturating_add(b.blocks),
+            bytes: a.bytes.saturating_add(b.bytes),
+            min_size: a.min_size.min(b.min_size),
+            max_size: a.max_size.max(b.max_size),
+            peak_blocks: a.peak_blocks.saturating_add(b.peak_blocks),
+            peak_bytes: a.peak_bytes.saturating_add(b.peak_bytes),
+            end_blocks: a.end_blocks.saturating_add(b.end_blocks),
+            end_bytes: a.end_bytes.saturating_add(b.end_bytes),
+            temporary_blocks: a.temporary_blocks.saturating_add(b.temporary_blocks),
+            lifetime_ns: a.lifetime_ns.saturating_add(b.lifetime_ns),
+            reallocs: a.reallocs.saturating_add(b.reallocs),
+            realloc_moves: a.realloc_moves.saturating_add(b.realloc_moves),
+            realloc_moved_bytes: a.realloc_moved_bytes.saturating_add(b.realloc_moved_bytes),
+        };
+        self.usage = match (self.usage.take(), more.usage) {
+            (Some(a), Some(b)) => Some(BlockUsage {
+                read_bytes: a.read_bytes.saturating_add(b.read_bytes),
+                written_bytes: a.written_bytes.saturating_add(b.written_bytes),
+                used_bytes: a.used_bytes.saturating_add(b.used_bytes),
+                histogram: a.histogram.zip(b.histogram).and_then(|(a, b)| HistogramRun::sum(&a, &b)),
+            }),
+            (a, b) => a.or(b),
+        };
+    }
+}

@@ -45,6 +45,9 @@ pub struct Profile {
     pub types: Vec<Type>,
     pub frames: Vec<Frame>,
     pub stacks: Vec<StackNode>,
+    /// How many recordings `memops merge` added up, or 0. The first process then has the sum of them all.
+    #[serde(default)]
+    pub merged: u64,
     /// The file has a chunk for each, so that damage to one does not lose the others.
     #[serde(skip)]
     pub processes: Vec<Process>,

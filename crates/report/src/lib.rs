@@ -3,6 +3,7 @@
 //! A view implements [`Show`] in a file under `views/`. All text goes through a [`Line`], which keeps control
 //! characters in names from reaching a terminal.
 
+pub mod export;
 pub mod line;
 pub mod page;
 pub mod parts;

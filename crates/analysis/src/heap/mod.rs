@@ -2,9 +2,10 @@
 
 mod findings;
 mod sites;
-mod timeline;
+pub(crate) mod timeline;
 
 pub use findings::findings;
+pub(crate) use sites::keep_concurrent_peaks;
 pub use sites::{Blocks, Site, sites};
 
 use crate::coverage::Coverage;
@@ -101,7 +102,7 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Heap<'a>, Error> 
         ad_hoc: events(profile, query, heaps().flat_map(|heap| &heap.ad_hoc)),
         direction: query.tree,
         selected: selection.narrows().then(|| Blocks::sum(sites.iter().map(|site| &site.blocks))),
-        several_processes: heaps().nth(1).is_some(),
+        several_processes: heaps().nth(1).is_some() || profile.merged > 1,
         sites: found.then_some(sites),
     })
 }

@@ -142,6 +142,19 @@ pub fn sites<'a>(profile: &'a Profile, skip: &[String]) -> Vec<Site<'a>> {
     sites.into_values().collect()
 }
 
+/// Takes the peak from each process that is no part of the recording's.
+pub fn keep_concurrent_peaks(profile: &mut Profile) {
+    let peak_ns = busiest_moment(&profile.processes);
+    for process in &mut profile.processes {
+        let (start, end) = life(process);
+        for site in
+            process.heap.iter_mut().filter(|_| !(start..end).contains(&peak_ns)).flat_map(|heap| &mut heap.sites)
+        {
+            (site.stats.peak_blocks, site.stats.peak_bytes) = (0, 0);
+        }
+    }
+}
+
 /// The time at which the peaks of the living processes have the largest sum.
 fn busiest_moment(processes: &[Process]) -> u64 {
     let mut changes = Vec::new();

@@ -5,16 +5,18 @@ use memops_profile::{Profile, Timeline, TimelinePoint};
 
 const MAX_POINTS: usize = 2000;
 
-/// The sum over the processes, each of which holds its last point until its next one or its end.
 pub fn combined(profile: &Profile) -> Timeline {
-    let timelines: Vec<_> = profile.processes.iter().filter_map(|p| Some((p, &p.heap.as_ref()?.timeline))).collect();
-    if let [(_, only)] = timelines[..] {
-        return only.clone();
-    }
+    let timelines: Vec<_> =
+        profile.processes.iter().filter_map(|p| Some((&p.heap.as_ref()?.timeline, life(p).1))).collect();
+    if let [(only, _)] = timelines[..] { only.clone() } else { sum(&timelines) }
+}
+
+/// Each timeline holds a point until its next one, and its last point until the end that is given with it.
+pub fn sum(timelines: &[(&Timeline, u64)]) -> Timeline {
     let mut changes = Vec::new();
-    for (process, timeline) in &timelines {
+    for &(timeline, end_ns) in timelines {
         let last_ns = timeline.points.last().map_or(0, |point| point.time_ns);
-        let end = TimelinePoint { time_ns: life(process).1.max(last_ns), live_bytes: 0, resident_bytes: 0 };
+        let end = TimelinePoint { time_ns: end_ns.max(last_ns.saturating_add(1)), live_bytes: 0, resident_bytes: 0 };
         let mut before = (0, 0);
         for point in timeline.points.iter().chain((end.time_ns < u64::MAX).then_some(&end)) {
             let now = (i128::from(point.live_bytes), i128::from(point.resident_bytes));
@@ -28,7 +30,7 @@ pub fn combined(profile: &Profile) -> Timeline {
         *sum = (sum.0 + live, sum.1 + resident);
         Some(TimelinePoint { time_ns, live_bytes: bytes(sum.0), resident_bytes: bytes(sum.1) })
     });
-    thin(Timeline { points: points.collect(), thinned: timelines.iter().any(|(_, timeline)| timeline.thinned) })
+    thin(Timeline { points: points.collect(), thinned: timelines.iter().any(|(timeline, _)| timeline.thinned) })
 }
 
 /// Keeps the highest of each run of neighbours, so that the peak stays.

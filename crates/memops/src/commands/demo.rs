@@ -36,7 +36,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let query = Query { type_name: Some(SHOWN_TYPE.into()), ..Query::default() };
     let layout = render(types::view(&profile, &query)?, &options)?;
     let command = memops_report::Page::new(options).command(&["-C", SHOWN_TYPE]);
-    terminal::print(&format!("{summary}\n$ {}\n{layout}", memops_report::printable(&command)))?;
+    terminal::print(format!("{summary}\n$ {}\n{layout}", memops_report::printable(&command)))?;
     Ok(0)
 }
 

@@ -1,11 +1,18 @@
 //! One file for each command.
 
+mod check;
+mod completions;
 mod demo;
+mod diff;
+mod export;
 mod import;
 mod layout;
+mod man;
+mod merge;
 mod record;
 mod report;
 mod sample;
+mod stack_args;
 
 use anyhow::{Context, Result};
 use memops_profile::Profile;
@@ -28,6 +35,18 @@ pub enum Command {
     Layout(layout::Args),
     /// Turn a perf.data file into a recording
     Import(import::Args),
+    /// Write a recording in another tool's format
+    Export(export::Args),
+    /// Show what got better and worse between two recordings
+    Diff(diff::Args),
+    /// Exit with 1 when a budget is broken
+    Check(check::Args),
+    /// Add up recordings, such as those of many hosts
+    Merge(merge::Args),
+    /// Print the completions for a shell
+    Completions(completions::Args),
+    /// Print the man page
+    Man,
 }
 
 impl Command {
@@ -39,6 +58,12 @@ impl Command {
             Self::Report(args) => report::run(&args),
             Self::Layout(args) => layout::run(&args),
             Self::Import(args) => import::run(&args),
+            Self::Export(args) => export::run(&args),
+            Self::Diff(args) => diff::run(&args),
+            Self::Check(args) => check::run(&args),
+            Self::Merge(args) => merge::run(&args),
+            Self::Completions(args) => completions::run(&args),
+            Self::Man => man::run(),
         }
     }
 }

@@ -1,11 +1,11 @@
 //! `memops report`.
 
+use super::stack_args::StackArgs;
 use super::{DEFAULT_RECORDING, input_arguments, open_recording};
 use crate::terminal;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use memops_analysis as analysis;
 use memops_analysis::Query;
-use memops_analysis::suppressions::Suppressions;
 use memops_analysis::tree::Direction;
 use memops_profile::Profile;
 use memops_report::{Options, render};
@@ -57,18 +57,11 @@ pub struct Args {
     /// Show the first N entries
     #[arg(long, value_name = "N")]
     top: Option<usize>,
-    /// Only entries whose name, type or stack contains this text
-    #[arg(long, value_name = "TEXT")]
-    filter: Option<String>,
-    /// Charge the callers of this allocation wrapper; * stands for any text
-    #[arg(long, value_name = "FUNCTION")]
-    skip: Vec<String>,
+    #[command(flatten)]
+    stacks: StackArgs,
     /// Show stacks as a tree
     #[arg(long)]
     tree: Option<Tree>,
-    /// Hide the leaks that this LeakSanitizer suppression file matches
-    #[arg(long, value_name = "FILE")]
-    suppressions: Vec<PathBuf>,
     /// Only this process
     #[arg(long, value_name = "PID")]
     process: Option<u32>,
@@ -110,26 +103,10 @@ fn show(view: View, profile: &Profile, query: &Query, options: &Options) -> Resu
 
 impl Args {
     fn query(&self) -> Result<Query> {
-        Ok(Query {
-            type_name: self.type_name.clone(),
-            sort: self.sort.clone(),
-            filter: self.filter.clone(),
-            skip: self.skip.clone(),
-            tree: self.tree.map(|tree| match tree {
-                Tree::TopDown => Direction::TopDown,
-                Tree::Callers => Direction::Callers,
-            }),
-            suppressions: read_suppressions(&self.suppressions)?,
-        })
+        let tree = self.tree.map(|tree| match tree {
+            Tree::TopDown => Direction::TopDown,
+            Tree::Callers => Direction::Callers,
+        });
+        Ok(Query { type_name: self.type_name.clone(), sort: self.sort.clone(), tree, ..self.stacks.query()? })
     }
-}
-
-pub fn read_suppressions(paths: &[PathBuf]) -> Result<Suppressions> {
-    let mut suppressions = Suppressions::default();
-    for path in paths {
-        let context = || format!("cannot read the suppressions in {}", path.display());
-        let bytes = std::fs::read(path).with_context(context)?;
-        suppressions.add(&String::from_utf8_lossy(&bytes)).with_context(context)?;
-    }
-    Ok(suppressions)
 }

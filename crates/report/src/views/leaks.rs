@@ -3,7 +3,7 @@
 use super::heap::TYPE_WIDTH;
 use crate::{Line, Page, Show, Style, parts};
 use memops_analysis::leaks::{Group, Leaks};
-use memops_analysis::{names, words};
+use memops_analysis::{Error, names, words};
 use memops_profile::Reachability;
 
 const LEAKS: usize = 20;
@@ -13,9 +13,7 @@ const INDENT: usize = 4;
 impl Show for Leaks<'_> {
     fn text(&self, page: &mut Page) {
         let (Some(leaks), Some(reachable)) = (&self.leaks, &self.reachable) else {
-            page.warning(
-                "no leak scan could run\nit needs an allocator, and a program that exits or `memops snapshot PID`",
-            );
+            page.warning(&Error::no_leak_scan().to_string());
             return;
         };
         if leaks.is_empty() {

@@ -1,6 +1,8 @@
 //! One file for each view.
 
+mod check;
 mod cpu;
+mod diff;
 mod heap;
 mod leaks;
 mod members;

@@ -9,7 +9,7 @@ use crate::table::{Cell, Column, Table};
 use crate::{Line, Page, Show, Style, parts};
 use memops_analysis::heap::{Blocks, Events, Heap, TypeBlocks};
 use memops_analysis::tree::Direction;
-use memops_analysis::words;
+use memops_analysis::{Error, words};
 
 const SITES: usize = 10;
 const TYPES: usize = 8;
@@ -19,7 +19,7 @@ const LABEL_WIDTH: usize = 11;
 impl Show for Heap<'_> {
     fn text(&self, page: &mut Page) {
         let (Some(totals), Some(sites)) = (&self.totals, &self.sites) else {
-            page.warning("no allocator was found, so the heap was not tracked\n`memops record --help` says how to name the program's own");
+            page.warning(&Error::no_allocator().to_string());
             return events(page, self);
         };
         overview(page, self, totals);

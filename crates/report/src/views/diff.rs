@@ -1,0 +1,86 @@
+//! `memops diff`.
+
+use crate::table::{Cell, Column, Table};
+use crate::{Line, Page, Show, Style};
+use memops_analysis::diff::{Change, Changes, Diff, Entry};
+use memops_analysis::{names, words};
+
+const SHOWN: usize = 8;
+const FUNCTION_WIDTH: usize = 32;
+
+impl Show for Diff<'_> {
+    fn text(&self, page: &mut Page) {
+        let lists = [("Members", &self.members), ("Allocation sites", &self.sites), ("Leaks", &self.leaks)];
+        let same_totals = self.totals.iter().all(|change| change.old == change.new);
+        if self.totals.is_empty() && lists.iter().all(|(_, list)| list.is_none()) {
+            page.line("The recordings have nothing in common to compare.");
+        } else if same_totals && lists.iter().all(|(_, list)| list.as_ref().is_none_or(Vec::is_empty)) {
+            page.line(Line::new(Style::Good, "No differences."));
+        }
+        for (label, style, findings) in
+            [("gone  ", Style::Good, &self.findings_gone), ("new   ", Style::Bad, &self.findings_new)]
+        {
+            for finding in page.top(findings, SHOWN) {
+                page.wrapped(
+                    Line::new(style, label),
+                    Style::Plain,
+                    format!("{}: {}", finding.kind.title(), finding.text),
+                );
+            }
+        }
+        page.blank();
+        let mut table = Table::new(
+            [Column::left("")].into_iter().chain(["old", "new", "change"].map(Column::right)).chain([Column::left("")]),
+        );
+        self.totals.iter().for_each(|change| table.row(cells(change)));
+        if !self.totals.is_empty() {
+            table.write(page, 0);
+        }
+        for (title, list) in lists {
+            changes(page, title, list.as_ref());
+        }
+        page.blank();
+        self.warnings.iter().for_each(|warning| page.warning(warning));
+    }
+
+    fn cut(&mut self, top: usize) {
+        [&mut self.members, &mut self.sites, &mut self.leaks].into_iter().flatten().for_each(|list| list.truncate(top));
+    }
+}
+
+fn changes(page: &mut Page, title: &str, list: Option<&Changes>) {
+    let Some(entries) = list.filter(|entries| !entries.is_empty()) else { return };
+    page.heading(title);
+    let shown = page.top(entries, SHOWN);
+    let labels: Vec<_> = shown.iter().map(label).collect();
+    let figures = ["old", "new", "change"].map(Column::right);
+    let mut table = Table::new([Column::left(""); 2].into_iter().chain(figures).chain([Column::left("")]));
+    for (entry, label) in shown.iter().zip(&labels) {
+        for (index, change) in entry.changes.iter().filter(|change| change.old != change.new).enumerate() {
+            table.row([Cell::Name(if index == 0 { label } else { "" })].into_iter().chain(cells(change)));
+        }
+    }
+    table.write(page, 0);
+    page.more(shown.len(), entries.len(), "change");
+}
+
+fn label(entry: &Entry) -> String {
+    match entry.functions.as_deref() {
+        None | Some([]) => entry.name.clone(),
+        Some(functions) => {
+            Vec::from_iter(functions.iter().map(|name| names::function(name, FUNCTION_WIDTH))).join(" ← ")
+        }
+    }
+}
+
+fn cells<'a>(change: &Change) -> [Cell<'a>; 5] {
+    let (old, new) = (change.old, change.new);
+    let (style, sign, verdict) = if new > old { (Style::Bad, '+', "worse") } else { (Style::Good, '-', "better") };
+    let [size, verdict] = match old {
+        _ if old == new => [Line::new(Style::Faint, "same"), Line::default()],
+        0 => ["new", verdict].map(|text| Line::new(style, text)),
+        _ if new / old >= 3 => [&format!("x{:.1}", words::share(new, old)), verdict].map(|text| Line::new(style, text)),
+        _ => [&format!("{sign}{}", words::percent(old.abs_diff(new), old)), verdict].map(|text| Line::new(style, text)),
+    };
+    [change.metric.into(), change.unit.show(old).into(), change.unit.show(new).into(), size.into(), verdict.into()]
+}
