@@ -3,10 +3,22 @@
 //! Everything hangs off a [`Module`]. Addresses are those of the ELF file, before any load bias. This crate knows
 //! nothing about recordings, and it does not guess: where the facts run out, the answer is empty.
 
+mod code;
+mod debuginfod;
+mod demangle;
+mod dwarf;
+mod elf;
 mod evidence;
 mod finder;
+mod flow;
+mod image;
 mod layout;
 mod module;
+mod shared;
+mod symbols;
+mod types;
+mod vtables;
+mod x86;
 
 pub use evidence::{Evidence, Index, Operand, OperandKind, Pointee, Source};
 pub use finder::Finder;

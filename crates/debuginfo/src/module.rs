@@ -1,8 +1,16 @@
 //! One executable or shared library, and every question that can be asked of it.
-#![allow(unused_variables)]
 
+use crate::demangle::demangle;
+use crate::dwarf::{Entry, EntryId, Function};
+use crate::elf::Elf;
+use crate::flow::{Analysis, Signatures};
+use crate::image::{Global, Image};
+use crate::shared::Cache;
+use crate::types::Types;
+use crate::x86;
 use crate::{Evidence, Finder, Operand, Pointee, Type, TypeId};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -46,7 +54,11 @@ pub struct Variable {
 /// Opening is cheap. Units, functions and types are read when a query first needs them, and kept. Any number of
 /// threads may ask at once. The files stay mapped for the life of the process, so open each module once.
 pub struct Module {
-    types: Vec<Type>,
+    image: Image,
+    signatures: Signatures,
+    functions: Cache<EntryId, Arc<Function>>,
+    /// By the address of the function's entry. A thread that asks while another analyses waits for its result.
+    analyses: Cache<u64, Arc<OnceLock<Option<Analysis>>>>,
 }
 
 impl Module {
@@ -56,87 +68,116 @@ impl Module {
 
     /// Reads the file `contents`, and looks for its debug info as if it lay at `path`.
     pub fn open_copy(path: &Path, contents: &Path, finder: &Finder) -> Result<Self, Error> {
-        Ok(Self { types: Vec::new() })
+        let image = Image::new(Elf::open(contents)?, path, finder);
+        Ok(Self { image, signatures: Signatures::default(), functions: Cache::default(), analyses: Cache::default() })
     }
 
     /// Finds and indexes the debug info now, so that later queries need not. Meant for a background thread.
-    pub fn prefetch(&self) {}
+    pub fn prefetch(&self) {
+        self.image.symbols();
+        if let Some(dwarf) = self.image.dwarf() {
+            dwarf.catalog();
+        }
+    }
 
     /// Empty when the file has none.
     pub fn build_id(&self) -> &[u8] {
-        &[]
+        self.image.file.build_id()
     }
 
     /// Whether any DWARF was found.
     pub fn has_debug_info(&self) -> bool {
-        false
+        self.image.types().is_some()
     }
 
     /// Whether DWARF describes the function around `address`, with its variables and not only its lines.
     pub fn describes(&self, address: u64) -> bool {
-        false
+        // With line tables alone, a function has a name and nothing else.
+        let is_full = |entry: Entry| {
+            entry.has(gimli::DW_AT_frame_base) || entry.children().any(|child| child.has(gimli::DW_AT_location))
+        };
+        self.function_at(address).is_some_and(is_full)
     }
 
     /// What has gone wrong so far: refused debug files, missing split units, damaged DWARF. Ask after the queries.
     pub fn warnings(&self) -> Vec<String> {
-        Vec::new()
+        self.image.warnings()
     }
 
     /// The function at `address` and those that it was inlined into, innermost first. Empty when not even a symbol
     /// covers it. For a return address, ask about the byte before.
     pub fn frames(&self, address: u64) -> Vec<Frame> {
-        Vec::new()
+        let symbol = || self.image.symbols().code.at(address).map(|symbol| demangle(symbol.name));
+        let dwarf = self.image.dwarf();
+        if let (Some(dwarf), Some(entry)) = (dwarf, self.function_at(address)) {
+            let mut frames = self.function(&entry).frames(dwarf, address);
+            if let Some(outermost) = frames.last_mut().filter(|frame| frame.function.is_none()) {
+                outermost.function = symbol();
+            }
+            return frames;
+        }
+        let (file, line) = dwarf.and_then(|dwarf| dwarf.line_at(address)).unwrap_or_default();
+        let frame = Frame { function: symbol(), file: file.map(str::to_owned), line: (line != 0).then_some(line) };
+        if frame == Frame::default() { Vec::new() } else { vec![frame] }
     }
 
     /// The name of the function that the call before `return_address` calls, directly or through the PLT or the GOT.
     pub fn callee(&self, return_address: u64) -> Option<String> {
-        None
+        self.image.symbol_of(x86::call_before(&self.image, return_address)?).map(demangle)
     }
 
     pub fn static_at(&self, address: u64) -> Static {
-        Static::Unknown
+        match self.image.variable(Global { address, thread_local: false }) {
+            Some(variable) => Static::Variable(variable),
+            None if self.image.is_compiler_data(address) => Static::CompilerData,
+            None => Static::Unknown,
+        }
     }
 
     /// The thread-local variable at `offset` in this module's block.
     pub fn thread_local_at(&self, offset: u64) -> Option<Variable> {
-        None
+        self.image.variable(Global { address: offset, thread_local: true })
     }
 
     /// The layout behind an id that this module gave out.
     pub fn ty(&self, id: TypeId) -> &Type {
-        &self.types[id.0 as usize]
+        self.types().get(id)
     }
 
     /// What a pointer type points to. `None` for `void`, a function, or a type that no unit defines.
     pub fn pointee(&self, pointer: TypeId) -> Option<TypeId> {
-        None
+        self.types().pointee(pointer)
     }
 
     /// The type arguments of a C++ template or a Rust generic, in order. `None` stands for one with no layout.
     pub fn type_arguments(&self, id: TypeId) -> Vec<Option<TypeId>> {
-        Vec::new()
+        self.types().arguments(id)
     }
 
     /// The typedefs that name a record, sorted.
     pub fn aliases(&self, id: TypeId) -> Vec<String> {
-        Vec::new()
+        self.types().aliases(id)
     }
 
     /// The distinct records with this qualified name; failing that, with this typedef or unqualified name.
     pub fn find_types(&self, name: &str) -> Vec<TypeId> {
-        Vec::new()
+        self.image.types().map(|types| types.find(name)).unwrap_or_default()
     }
 
     /// The qualified names of all records and their typedefs, sorted, for suggesting near matches.
     pub fn type_names(&self) -> Vec<String> {
-        Vec::new()
+        self.image.types().map(Types::names).unwrap_or_default()
     }
 
     /// What the code says about the memory that `operand` of the instruction at `address` reaches.
     ///
     /// The first question about a function analyses all of it, so ask about one function from one thread.
     pub fn evidence(&self, address: u64, operand: Operand) -> Evidence {
-        Evidence::default()
+        if !self.has_debug_info() {
+            return Evidence::default();
+        }
+        let inside = if matches!(operand, Operand::CallArgument(_)) { address.wrapping_sub(1) } else { address };
+        self.analysed(inside, |analysis| analysis.evidence(&self.image, address, operand)).unwrap_or_default()
     }
 
     /// What the result of the call before `return_address` points to, best first, going by how the caller uses it.
@@ -144,12 +185,45 @@ impl Module {
     /// Empty for a wrapper that only hands on a `void *`: ask about its caller next. A pointer to the middle of the
     /// block gives a negative offset.
     pub fn call_result(&self, return_address: u64) -> Vec<Pointee> {
-        Vec::new()
+        self.analysed(return_address.wrapping_sub(1), |analysis| analysis.call_result(&self.image, return_address))
+            .unwrap_or_default()
     }
 
     /// Whether the function around `return_address` may return the result of that call unchanged, as a wrapper of
     /// an allocator does. Only then does its caller's [`call_result`](Self::call_result) speak of the same block.
     pub fn returns_call_result(&self, return_address: u64) -> bool {
-        false
+        self.analysed(return_address.wrapping_sub(1), |analysis| Some(analysis.returns_call_result(return_address)))
+            == Some(true)
+    }
+
+    fn types(&self) -> &Types {
+        self.image.types().expect("a module with no debug info gives out no type ids")
+    }
+
+    fn function_at(&self, address: u64) -> Option<Entry<'_>> {
+        self.image.dwarf()?.function_at(address)
+    }
+
+    fn function(&self, entry: &Entry) -> Arc<Function> {
+        self.functions.get_or(entry.id, || Arc::new(Function::read(entry)))
+    }
+
+    /// Asks a question of the analysis of the function around `address`.
+    fn analysed<T>(&self, address: u64, ask: impl FnOnce(&Analysis) -> Option<T>) -> Option<T> {
+        let entry = self.function_at(address);
+        let ranges = match &entry {
+            Some(entry) => entry.ranges(),
+            None => self
+                .image
+                .symbols()
+                .code
+                .at(address)
+                .iter()
+                .map(|found| found.address..found.address.saturating_add(found.size))
+                .collect(),
+        };
+        let cell = self.analyses.get_or(ranges.first()?.start, Arc::default);
+        let described = || entry.map(|entry| (entry.clone(), self.function(&entry)));
+        ask(cell.get_or_init(|| Analysis::new(&self.image, &self.signatures, ranges, described())).as_ref()?)
     }
 }

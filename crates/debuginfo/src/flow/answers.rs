@@ -1,0 +1,151 @@
+//! What an analysed function tells its callers.
+
+use super::Analysis;
+use super::query::{Query, Rank};
+use super::values::{NodeId, Origin, Value};
+use super::view::{Located, View};
+use crate::code::{Flow, Op, Point, point_at};
+use crate::image::Image;
+use crate::types::Extent;
+use crate::x86;
+use crate::{Evidence, Operand, OperandKind, Pointee, ScalarKind, Source, TypeId};
+use rustc_hash::FxHashSet;
+
+impl Analysis {
+    fn query<'a>(&'a self, image: &'a Image) -> Option<Query<'a>> {
+        Some(Query { analysis: self, image, types: image.types()? })
+    }
+
+    fn call_before(&self, return_address: u64) -> Option<Point> {
+        let point = self.steps.partition_point(|step| step.address < return_address).checked_sub(1)?;
+        (self.steps[point].end() == return_address && matches!(self.steps[point].op, Op::Call)).then_some(point)
+    }
+
+    pub fn evidence(&self, image: &Image, address: u64, operand: Operand) -> Option<Evidence> {
+        let query = self.query(image)?;
+        let (point, register) = match operand {
+            Operand::CallArgument(at) => (self.call_before(address)?, *x86::ARGUMENTS.get(usize::from(at))?),
+            Operand::StringSource => (point_at(&self.steps, address)?, x86::STRING_SOURCE),
+            Operand::StringDestination => (point_at(&self.steps, address)?, x86::STRING_DESTINATION),
+            Operand::Memory => return self.memory_evidence(query, point_at(&self.steps, address)?),
+        };
+        let found = query.choose(self.trace.register(register, point), self.spot(point), 0);
+        Some(Evidence { pointees: pointees(image, found), ..Evidence::default() })
+    }
+
+    fn memory_evidence(&self, query: Query, point: Point) -> Option<Evidence> {
+        let (memory, touch) = (self.steps[point].memory?, self.trace.touches[point]);
+        let pointees = pointees(query.image, query.choose(touch.address?, self.spot(point), memory.width.into()));
+        let mut evidence = Evidence { pointees, kind: memory.kind, value_pointee: None };
+        if let Some(word) = touch.word.filter(|word| !word.is_constant()) {
+            evidence.value_pointee = self.word_pointee(query, word, point);
+            let node = word.node();
+            if evidence.value_pointee.is_some()
+                || node.is_some_and(|node| node == NodeId::IMAGE || self.is_followed(node))
+            {
+                evidence.kind = OperandKind::Pointer;
+            } else if node.is_some_and(|node| {
+                self.integers.contains(&node) || matches!(self.trace.values.origin(node), Origin::Number)
+            }) {
+                evidence.kind = OperandKind::Integer;
+            }
+        }
+        Some(evidence)
+    }
+
+    /// Whether the code adds only a constant to `node` to reach memory.
+    fn is_followed(&self, node: NodeId) -> bool {
+        let Some(block) = self.trace.values.nodes[node.index()].block else { return false };
+        let blocks = [block].into_iter().chain(self.graph.blocks[block].successors.iter().copied());
+        let mut touches = blocks.flat_map(|id| &self.trace.touches[self.graph.blocks[id].points.clone()]);
+        touches.any(|touch| touch.address.and_then(Value::node) == Some(node))
+    }
+
+    /// What a word points to, apart from what the place that it is loaded from or stored to says.
+    fn word_pointee(&self, query: Query, word: Value, point: Point) -> Option<TypeId> {
+        let is_store = self.steps[point].memory?.writes;
+        let mut views = query.views(word, self.spot(point));
+        views.retain(|&(view, rank)| if is_store { view.source != Source::Use } else { rank != Rank::Inherited });
+        let found = query.settle(views, 0);
+        let first = found.iter().find(|found| found.inside && found.view.offset == 0)?;
+        query.agree(&found).then_some(first.view.ty)
+    }
+
+    fn result_of(&self, call: Point) -> Option<NodeId> {
+        self.trace
+            .values
+            .all_nodes()
+            .find(|&node| matches!(self.trace.values.origin(node), Origin::Result(at) if *at == call))
+    }
+
+    pub fn call_result(&self, image: &Image, return_address: u64) -> Option<Vec<Pointee>> {
+        let (query, call) = (self.query(image)?, self.call_before(return_address)?);
+        let result = self.result_of(call)?;
+        let mut views: Vec<View> = self.inherited[result.index()].clone().unwrap_or_default();
+        for (form, facts) in self.facts.all() {
+            let form = self.trace.values.form(form);
+            if form.terms().contains(&(result, 1)) {
+                let mut strides = form.terms().iter().filter(|term| term.0 != result);
+                let stride = strides.next().map_or(0, |&(node, factor)| {
+                    self.counter(node).stride.saturating_mul(factor.unsigned_abs().into())
+                });
+                // A pointer to the end of the block says nothing of its start, unless whole elements lie between.
+                let steps_whole =
+                    |view: &View| stride == 0 || view.offset.checked_rem(query.types.size(view.ty)) == Some(0);
+                let stepped = facts
+                    .iter()
+                    .map(|fact| fact.view)
+                    .filter(steps_whole)
+                    .filter_map(|view| view.stepped(query.types, stride));
+                views.extend(stepped.filter(|view| view.strides == [0; 2] && form.terms().len() <= 2));
+            }
+        }
+        let (later, at_start): (Vec<View>, Vec<View>) =
+            views.into_iter().partition(|view| view.offset < 0 && view.extent < Extent::Array);
+        let mut found = query.settle(at_start.into_iter().map(|view| (view, Rank::Inherited)).collect(), 0);
+        found.retain(|found| found.inside);
+        if found.iter().any(|found| query.types.is_record(found.view.ty)) {
+            found.retain(|found| query.types.is_record(found.view.ty));
+        }
+        if !query.agree(&found) {
+            return None;
+        }
+        // What lies further into the block matters only when nothing tells what it starts with.
+        if found.iter().all(|found| query.types.is_scalar(found.view.ty, ScalarKind::Byte)) {
+            let records = later.into_iter().filter(|view| query.types.is_record(view.ty));
+            let nearest = records.max_by_key(|view| (view.offset, query.types.size(view.ty)));
+            found.splice(..0, nearest.map(|view| Located { view, index: None, inside: false, folded: false }));
+        }
+        Some(pointees(image, found))
+    }
+
+    pub fn returns_call_result(&self, return_address: u64) -> bool {
+        let Some(result) = self.call_before(return_address).and_then(|call| self.result_of(call)) else { return false };
+        let returns = (0..self.steps.len()).filter(|&point| self.steps[point].flow == Flow::Return);
+        let mut pending: Vec<Value> = returns.map(|point| self.trace.register(x86::RESULT, point)).collect();
+        let mut seen = FxHashSet::default();
+        while let Some(value) = pending.pop() {
+            match value.node().filter(|&node| value.offset == 0 && seen.insert(node)) {
+                Some(node) if node == result => return true,
+                Some(node) if let Origin::Join(inputs) = self.trace.values.origin(node) => {
+                    pending.extend(inputs.iter().map(|input| input.0))
+                }
+                _ => {}
+            }
+        }
+        false
+    }
+}
+
+fn pointees(image: &Image, found: Vec<Located>) -> Vec<Pointee> {
+    let pointee = |Located { view, index, inside, .. }| Pointee {
+        ty: view.ty,
+        offset: view.offset,
+        index,
+        in_array: view.extent >= Extent::Array,
+        inside,
+        source: view.source,
+        variable: view.global.and_then(|global| image.variable(global)).map(|variable| variable.name),
+    };
+    found.into_iter().map(pointee).collect()
+}

@@ -1,0 +1,104 @@
+//! What variables and uses say about values, and where in the code each fact applies.
+
+use super::graph::{BlockId, Graph};
+use super::values::{FormId, NodeId, Spot, Value, Values};
+use super::view::View;
+use crate::code::Point;
+use crate::dwarf::ScopeId;
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+/// How many blocks are searched for a fact that every path from a step reaches.
+const SEARCH_LIMIT: usize = 48;
+
+#[derive(Clone)]
+pub(super) struct Sighting {
+    pub points: Range<Point>,
+    /// The function or inlined call whose variable holds the value.
+    pub scope: Option<ScopeId>,
+}
+
+/// A view of a form, with the places at which the code states it.
+pub(super) struct Fact {
+    pub view: View,
+    pub sightings: Vec<Sighting>,
+}
+
+#[derive(Default)]
+pub(super) struct Facts(FxHashMap<FormId, Vec<Fact>>);
+
+impl Facts {
+    /// Returns whether the fact is the first of its view.
+    pub fn add(&mut self, value: Value, view: View, sighting: Sighting) -> bool {
+        let is_fixed =
+            value.is_constant() || matches!(value.node(), Some(NodeId::LOST | NodeId::IMAGE | NodeId::THREAD_POINTER));
+        let Some(view) = view.moved(value.offset.wrapping_neg()).filter(|_| !is_fixed) else { return false };
+        let facts = self.0.entry(value.form).or_default();
+        let Some(fact) = facts.iter_mut().find(|fact| fact.view == view) else {
+            facts.push(Fact { view, sightings: vec![sighting] });
+            return true;
+        };
+        match fact.sightings.last_mut() {
+            Some(last) if last.scope == sighting.scope && last.points.end == sighting.points.start => {
+                last.points.end = sighting.points.end
+            }
+            _ => fact.sightings.push(sighting),
+        }
+        false
+    }
+
+    pub fn of(&self, form: FormId) -> &[Fact] {
+        self.0.get(&form).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (FormId, &[Fact])> {
+        self.0.iter().map(|(&form, facts)| (form, facts.as_slice()))
+    }
+}
+
+impl Sighting {
+    fn blocks(&self, graph: &Graph) -> Range<BlockId> {
+        if self.points.is_empty() {
+            0..0
+        } else {
+            graph.block_of(self.points.start)..graph.block_of(self.points.end - 1) + 1
+        }
+    }
+
+    /// Whether every path to `block` passes the sighting, or the block itself has it.
+    pub fn precedes(&self, graph: &Graph, block: BlockId) -> bool {
+        let mut blocks = self.blocks(graph);
+        blocks.contains(&block) || blocks.any(|own| graph.dominates(own, block))
+    }
+}
+
+impl Fact {
+    /// Whether every path from `spot` reaches a sighting while `form` still has the same value.
+    ///
+    /// A fact in one branch says nothing about the others: the code may have tested a tag to get there.
+    pub fn follows(&self, graph: &Graph, values: &Values, form: FormId, spot: Spot) -> bool {
+        let form = values.form(form);
+        let redefines = |block| form.terms().iter().any(|term| values.nodes[term.0.index()].block == Some(block));
+        let (mut seen, mut next, mut reached) = (vec![spot.block], 0, false);
+        while let Some(&id) = seen.get(next) {
+            next += 1;
+            if next > 1 && self.sightings.iter().any(|sighting| sighting.blocks(graph).contains(&id)) {
+                reached = true;
+                continue;
+            }
+            let block = &graph.blocks[id];
+            if block.exits
+                || seen.len() + block.successors.len() > SEARCH_LIMIT
+                || block.successors.iter().any(|&to| redefines(to))
+            {
+                return false;
+            }
+            for &successor in &block.successors {
+                if !seen.contains(&successor) {
+                    seen.push(successor);
+                }
+            }
+        }
+        reached
+    }
+}

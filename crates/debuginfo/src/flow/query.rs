@@ -1,0 +1,307 @@
+//! The views of a value at a place in the code, and the choice among those that disagree.
+
+use super::Analysis;
+use super::facts::{Fact, Sighting};
+use super::locals::FrameVariable;
+use super::values::{Form, FormId, NodeId, Spot, Value};
+use super::view::{Located, View};
+use crate::dwarf::ScopeId;
+use crate::image::{Global, Image};
+use crate::types::{Extent, Types};
+use crate::x86::WORD;
+use crate::{ScalarKind, Shape, Source};
+
+/// How directly a view speaks of a step. When views disagree, the lowest wins.
+///
+/// Variables come first, from the step's own inlined call outwards, and one that holds the value at the step before
+/// one that holds it elsewhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Rank {
+    Static,
+    InScope {
+        depth: usize,
+        elsewhere: bool,
+    },
+    Inherited,
+    OutOfScope,
+    Use,
+    /// The view rests on an array that no index shows. The larger element is the better guide.
+    Folded(std::cmp::Reverse<u64>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Query<'a> {
+    pub analysis: &'a Analysis,
+    pub image: &'a Image,
+    pub types: &'a Types,
+}
+
+impl Query<'_> {
+    /// Everything that is claimed about `value` at `spot`.
+    pub fn views(&self, value: Value, spot: Spot) -> Vec<(View, Rank)> {
+        let Analysis { trace, facts, .. } = self.analysis;
+        let form = trace.values.form(value.form);
+        let all = (1u32 << form.terms().len()) - 1;
+        let mut scopes = None;
+        let mut found = Vec::new();
+        for mask in (1..=all).rev() {
+            let base = form.select(mask);
+            let Some(id) = trace.values.find(&base).filter(|_| base.terms().iter().any(|term| term.1 == 1)) else {
+                continue;
+            };
+            let (node, index) = (Value { form: id, offset: 0 }.node(), form.select(all & !mask));
+            let offset = self.first_offset(value.offset, &index);
+            let mut add = |view: Option<View>, rank| {
+                found.extend(view.and_then(|view| self.indexed(view, &index)).map(|view| (view, rank)))
+            };
+            let on_stack = trace.values.stack_base(Value { form: id, offset: 0 }).is_some();
+            for fact in facts.of(id) {
+                let view = fact
+                    .view
+                    .moved(offset)
+                    .filter(|view| !on_stack || (0..self.types.size(view.ty)).contains(&view.offset));
+                if view.is_some() {
+                    let scopes = scopes.get_or_insert_with(|| self.scopes(spot));
+                    // The frame's slots are used again and again, so a fact about one does not last.
+                    let rank = self
+                        .rank(fact, id, spot, scopes)
+                        .filter(|rank| !on_stack || matches!(rank, Rank::InScope { .. }));
+                    rank.into_iter().for_each(|rank| add(view, rank));
+                }
+            }
+            let Some(node) = node else { continue };
+            for view in self.analysis.inherited[node.index()].iter().flatten() {
+                add(view.moved(offset), if view.global.is_some() { Rank::Static } else { Rank::Inherited });
+            }
+            add(self.global(node, offset, &index), Rank::Static);
+            if on_stack {
+                let address = Value::of(node).plus(offset);
+                let scopes = scopes.get_or_insert_with(|| self.scopes(spot));
+                for (variable, rank) in
+                    self.frame_variables(address, spot, scopes).filter(|(variable, _)| !variable.indirect)
+                {
+                    add(variable.view.moved(offset - variable.start.offset), rank);
+                }
+            }
+        }
+        found
+    }
+
+    fn scopes(&self, spot: Spot) -> Vec<ScopeId> {
+        let Some(function) = &self.analysis.function else { return Vec::new() };
+        function.chain(function.scope_at(self.analysis.steps[spot.point].address)).collect()
+    }
+
+    fn frame_variables<'a>(
+        &'a self,
+        address: Value,
+        spot: Spot,
+        scopes: &'a [ScopeId],
+    ) -> impl Iterator<Item = (&'a FrameVariable, Rank)> {
+        let includes = move |variable: &&FrameVariable| {
+            let within = address.offset.wrapping_sub(variable.start.offset);
+            (0..variable.size).contains(&within)
+                && variable.start.form == address.form
+                && variable.points.contains(&spot.point)
+        };
+        self.analysis.frame.iter().filter(includes).map(|variable| {
+            let depth = scopes.iter().position(|&scope| scope == variable.scope);
+            (variable, depth.map_or(Rank::OutOfScope, |depth| Rank::InScope { depth, elsewhere: false }))
+        })
+    }
+
+    /// `None` when the fact does not apply at `spot`.
+    fn rank(&self, fact: &Fact, form: FormId, spot: Spot, scopes: &[ScopeId]) -> Option<Rank> {
+        let Analysis { graph, trace, .. } = self.analysis;
+        let rank = |sighting: &Sighting| match sighting.scope {
+            Some(own) => match scopes.iter().position(|&scope| scope == own) {
+                Some(depth) => Rank::InScope { depth, elsewhere: !sighting.points.contains(&spot.point) },
+                None => Rank::OutOfScope,
+            },
+            None if fact.view.source == Source::Use => Rank::Use,
+            None => Rank::Inherited,
+        };
+        let mut best = None;
+        for sighting in &fact.sightings {
+            let rank = rank(sighting);
+            if best.is_none_or(|best| rank < best) && sighting.precedes(graph, spot.block) {
+                best = Some(rank);
+            }
+        }
+        let later = || fact.sightings.iter().map(rank).min().filter(|_| fact.follows(graph, &trace.values, form, spot));
+        best.or_else(later)
+    }
+
+    /// The offset at which an address starts, counting the first value of each loop counter in `index`.
+    fn first_offset(&self, offset: i64, index: &Form) -> i64 {
+        let start = |&(node, factor): &(NodeId, i32)| self.analysis.counter(node).first.wrapping_mul(factor.into());
+        index.terms().iter().map(start).fold(offset, i64::wrapping_add)
+    }
+
+    fn strides(&self, index: &Form) -> impl Iterator<Item = u64> {
+        let stride = |&(node, factor): &(NodeId, i32)| {
+            self.analysis.counter(node).stride.saturating_mul(factor.unsigned_abs().into())
+        };
+        index.terms().iter().map(stride).collect::<Vec<_>>().into_iter()
+    }
+
+    fn indexed(&self, view: View, index: &Form) -> Option<View> {
+        if index.terms().is_empty() {
+            return Some(view);
+        }
+        // An address in the module or the frame is no index.
+        let is_base = |&(node, factor): &(NodeId, i32)| {
+            factor == 1 && (node == NodeId::IMAGE || self.analysis.trace.values.is_slot(Value::of(node)))
+        };
+        if index.terms().iter().any(is_base) {
+            return None;
+        }
+        self.strides(index).try_fold(view, |view, stride| view.stepped(self.types, stride))
+    }
+
+    /// The view of the variable at `offset` from an anchor.
+    fn global(&self, anchor: NodeId, offset: i64, index: &Form) -> Option<View> {
+        let at = match anchor {
+            NodeId::IMAGE => Global { address: offset as u64, thread_local: false },
+            NodeId::THREAD_BLOCK => Global { address: offset as u64, thread_local: true },
+            // An executable's block ends at the thread pointer.
+            NodeId::THREAD_POINTER if offset < 0 => {
+                Global { address: self.image.file.thread_block_size()?.checked_add_signed(offset)?, thread_local: true }
+            }
+            _ => return None,
+        };
+        let variable = self.image.described(at)?;
+        let offset = (at.address - variable.start.address) as i64;
+        // An index less a constant starts before its array, at the end of whatever lies there.
+        if let Some(stride) = self.strides(index).min().filter(|&stride| stride > 0 && offset as u64 >= stride) {
+            let next = self.image.described(Global { address: at.address.saturating_add(stride), ..at });
+            next.is_none_or(|next| next.start == variable.start).then_some(())?;
+        }
+        Some(View { global: Some(variable.start), ..View::new(variable.ty, offset, Extent::One, Source::Static) })
+    }
+
+    /// The views that hold an access of `width` bytes at `value`, best first, and then the records that it lies beyond.
+    pub fn choose(&self, value: Value, spot: Spot, width: u64) -> Vec<Located> {
+        self.settle(self.views(value, spot), width)
+    }
+
+    pub fn settle(&self, views: Vec<(View, Rank)>, width: u64) -> Vec<Located> {
+        let types = self.types;
+        let any_record = views.iter().any(|(view, _)| types.is_record(view.ty));
+        let mut located: Vec<(Located, Rank)> = Vec::new();
+        for (view, rank) in views {
+            let Some(found) = self.locate(view, width, any_record) else { continue };
+            let rank = if found.folded { Rank::Folded(std::cmp::Reverse(types.get(view.ty).size)) } else { rank };
+            match located.iter_mut().find(|(known, _)| known.view.is_like(&found.view) && known.index == found.index) {
+                Some((known, best)) => {
+                    known.view.absorb(&found.view);
+                    *best = rank.min(*best);
+                }
+                None => located.push((found, rank)),
+            }
+        }
+        let is_beaten = |&(own, rank): &(Located, Rank)| {
+            let beats = |&(other, other_rank): &(Located, Rank)| match self.relation(&other.view, &own.view) {
+                Relation::Nested => false,
+                Relation::Extends => true,
+                Relation::Shortens => false,
+                Relation::Conflict => {
+                    (types.is_record(other.view.ty) || !types.is_record(own.view.ty)) && other_rank < rank
+                }
+            };
+            if own.inside {
+                located.iter().filter(|other| other.0.inside).any(beats)
+            } else {
+                types.get(own.view.ty).fields().is_empty()
+            }
+        };
+        let mut kept: Vec<(Located, Rank)> = located.iter().filter(|found| !is_beaten(found)).copied().collect();
+        kept.sort_by_cached_key(|(found, rank)| {
+            let mut depth = 0;
+            types.any_at(found.view.ty, found.view.offset, true, &mut |_, _| {
+                depth += 1;
+                false
+            });
+            let ty = types.get(found.view.ty);
+            let is_scalar = matches!(ty.shape, Shape::Scalar(_));
+            (!found.inside, is_scalar, std::cmp::Reverse((ty.size, depth)), *rank, &ty.name)
+        });
+        kept.into_iter().map(|(found, _)| found).collect()
+    }
+
+    /// Takes a pointer whose extent is unknown for one to an array where the rest of the function bears that out.
+    fn locate(&self, view: View, width: u64, any_record: bool) -> Option<Located> {
+        let (found, ty) = (view.locate(self.types)?, self.types.get(view.ty));
+        if found.inside || view.extent != Extent::Unknown || (0..ty.size as i64).contains(&found.view.offset) {
+            return Some(found);
+        }
+        let is_array = match ty.shape {
+            Shape::Scalar(ScalarKind::Byte) => true,
+            Shape::Scalar(_) => {
+                !any_record
+                    && view.offset.checked_rem(ty.size as i64) == Some(0)
+                    && (width == ty.size || width >= 2 * WORD || width == 0)
+            }
+            _ => self.analysis.arrays.contains(&view.ty),
+        };
+        if is_array { View { extent: Extent::Array, ..view }.locate(self.types) } else { Some(found) }
+    }
+
+    fn relation(&self, one: &View, other: &View) -> Relation {
+        let types = self.types;
+        let encloses = |outer: &View, inner: &View| {
+            types.any_at(outer.ty, outer.offset, true, &mut |part, offset| {
+                let is_storage = matches!(types.get(part).shape, Shape::Array { element, .. } if types.is_scalar(element, ScalarKind::Byte));
+                (offset == inner.offset && types.same(part, inner.ty)) || (is_storage && types.size(part) >= types.size(inner.ty)) || (is_storage && types.is_open_ended(part))
+            })
+        };
+        let sees_all =
+            |view: &View| types.is_scalar(view.ty, ScalarKind::Byte) || types.is_scalar(view.ty, ScalarKind::Vector);
+        if sees_all(one) || sees_all(other) || encloses(one, other) || encloses(other, one) {
+            Relation::Nested
+        } else if one.offset == other.offset && types.starts_like(one.ty, other.ty) {
+            Relation::Extends
+        } else if one.offset == other.offset && types.starts_like(other.ty, one.ty) {
+            Relation::Shortens
+        } else {
+            Relation::Conflict
+        }
+    }
+
+    /// Whether no two of the views name different things.
+    pub fn agree(&self, views: &[Located]) -> bool {
+        views.iter().all(|one| views.iter().all(|other| self.relation(&one.view, &other.view) != Relation::Conflict))
+    }
+
+    /// The views of the word that is stored at `address`.
+    pub fn contents(&self, address: Value, spot: Spot, source: Source) -> Vec<View> {
+        let mut holders = self.choose(address, spot, WORD);
+        holders.retain(|holder| holder.inside);
+        let referents: Vec<_> =
+            holders.iter().map(|holder| self.types.referent_at(holder.view.ty, holder.view.offset)).collect();
+        let is_certain = referents.windows(2).all(|pair| pair[0] == pair[1]) || self.agree(&holders);
+        let mut views = Vec::new();
+        for referent in referents.into_iter().flatten().filter(|_| is_certain) {
+            super::view::insert(&mut views, View::of(referent, source));
+        }
+        if self.analysis.trace.values.is_slot(address) {
+            let variables = self.frame_variables(address, spot, &[]).map(|(variable, _)| variable);
+            views.extend(
+                variables
+                    .filter(|variable| variable.indirect && variable.start == address)
+                    .map(|variable| variable.view),
+            );
+        }
+        views
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Relation {
+    /// One object lies in the other, or one view is of raw bytes.
+    Nested,
+    /// The first type has the members of the second, and more.
+    Extends,
+    Shortens,
+    Conflict,
+}
