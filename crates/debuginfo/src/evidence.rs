@@ -26,6 +26,8 @@ pub struct Evidence {
     pub kind: OperandKind,
     /// What the value that is loaded or stored points to, when the code says so apart from the member's own type.
     pub value_pointee: Option<TypeId>,
+    /// How far the address is from a pointer that the function was given or has loaded, when that is a constant.
+    pub displacement: Option<i64>,
 }
 
 /// An address lies `offset` bytes into an object of type `ty`.

@@ -170,7 +170,7 @@ impl ModuleNames {
             claims: reconcile(views),
             kind: evidence.kind,
             target: evidence.value_pointee.map(|id| self.ty(debug, id)),
-            displacement: None,
+            displacement: evidence.displacement.and_then(|offset| offset.try_into().ok()),
             described,
         }
     }

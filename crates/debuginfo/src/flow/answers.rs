@@ -36,7 +36,8 @@ impl Analysis {
     fn memory_evidence(&self, query: Query, point: Point) -> Option<Evidence> {
         let (memory, touch) = (self.steps[point].memory?, self.trace.touches[point]);
         let pointees = pointees(query.image, query.choose(touch.address?, self.spot(point), memory.width.into()));
-        let mut evidence = Evidence { pointees, kind: memory.kind, value_pointee: None };
+        let displacement = touch.address.filter(|address| address.node().is_some()).map(|address| address.offset);
+        let mut evidence = Evidence { pointees, kind: memory.kind, value_pointee: None, displacement };
         if let Some(word) = touch.word.filter(|word| !word.is_constant()) {
             evidence.value_pointee = self.word_pointee(query, word, point);
             let node = word.node();
