@@ -32,6 +32,12 @@ pub fn shorten(name: &str, width: usize) -> String {
     if fits(&name) { name } else { cut_middle(&name, width) }
 }
 
+/// What to type after `-C` for this type. A long template goes without its arguments, which selects all its instances.
+pub fn handle(name: &str) -> &str {
+    const LONGEST: usize = 40;
+    name.split_once('<').filter(|_| name.len() > LONGEST && name.ends_with('>')).map_or(name, |(template, _)| template)
+}
+
 /// The name as it is written in source code.
 pub fn tidy(name: &str) -> String {
     let name =

@@ -73,7 +73,13 @@ impl Page {
         let indent = lead.width();
         let room = self.width().min(WIDEST_PROSE).saturating_sub(indent);
         let mut filled = String::new();
-        for word in text.as_ref().split(' ') {
+        // A command in backticks stays on one line, where it can be copied.
+        let mut in_command = false;
+        let breaks = |c| {
+            in_command ^= c == '`';
+            c == ' ' && !in_command
+        };
+        for word in text.as_ref().split(breaks) {
             if !filled.is_empty() && Line::from(format!("{filled} {word}")).width() > room {
                 self.line(std::mem::replace(&mut lead, Line::spaces(indent)).with(style, std::mem::take(&mut filled)));
             }

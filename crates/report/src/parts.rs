@@ -163,13 +163,11 @@ pub fn accesses(measured: Measured, value: u64) -> String {
 pub fn coverage(page: &mut Page, coverage: &Coverage, measured: Measured) {
     page.blank();
     let share = |part| words::percent(part, coverage.accesses);
-    let mut text = format!("Of {}, {} have a name", accesses(measured, coverage.accesses), share(coverage.named()));
+    let mut text = format!("Named: {} of all {}", share(coverage.named()), accesses(measured, coverage.accesses));
     if let Some(largest) = coverage.reasons.first() {
-        text +=
-            &format!("; the commonest reason for none is {} ({}):", reason(largest.reason), share(largest.accesses));
-        text += &format!(" `{}`", page.command(&["unknown"]));
+        text += &format!("; {} {}: `{}`", share(largest.accesses), reason(largest.reason), page.command(&["unknown"]));
     }
-    page.note(text + ".");
+    page.note(text);
     page.note(match measured.misses {
         Some(MissSource::Model) => "Misses are modelled (█ misses, ▒ hits). Stack accesses are not counted.",
         Some(MissSource::Hardware) => {

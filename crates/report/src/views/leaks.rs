@@ -52,7 +52,7 @@ fn label(kind: Reachability) -> (&'static str, Style, &'static str) {
     match kind {
         Reachability::Definite => ("definite", Style::Bad, "no pointer leads to them"),
         Reachability::Indirect => ("indirect", Style::Bad, "only lost blocks point to them"),
-        Reachability::Possible => ("possible", Style::Warning, "only pointers into their middle lead to them"),
+        Reachability::Possible => ("possible", Style::Warning, "only interior pointers lead to them"),
         Reachability::Reachable => ("reachable", Style::Plain, "still in use at the end"),
     }
 }

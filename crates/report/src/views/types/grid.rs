@@ -26,7 +26,8 @@ struct Grid {
     indent: usize,
     code: usize,
     bar: usize,
-    /// The last column: a bar, and a mark or a source line.
+    /// What the last column may take, and what it does: a bar, and a mark or a source line.
+    note_room: usize,
     note: usize,
     most: u64,
 }
@@ -43,7 +44,8 @@ pub fn write(page: &mut Page, layout: &Layout, measured: Measured) {
     facts.extend((rows.unused_bits > 0).then(|| format!("{} unused", rows::amount(rows.unused_bits))));
     facts.extend(layout.objects.map(|objects| words::plural(objects, "object")));
     facts.extend(grid.counted.then(|| parts::accesses(measured, layout.tally.heat())));
-    facts.extend(layout.tally.l1_misses.filter(|misses| *misses > 0).map(|misses| words::plural(misses, "L1 miss")));
+    let misses = layout.tally.l1_misses.filter(|misses| *misses > 0);
+    facts.extend(misses.map(|misses| format!("{} miss L1", words::percent(misses, layout.tally.heat()))));
     let lead = Line::new(Style::Strong, syntax::closing(layout.ty.language)).with(Style::Faint, "  /* ");
     page.wrapped(lead, Style::Faint, facts.join(", ") + " */");
 }
@@ -62,6 +64,7 @@ impl Grid {
             indent: if narrow { 2 } else { 4 },
             code: 0,
             bar: if narrow { 6 } else { 10 },
+            note_room: 0,
             note: 0,
             most: members().map(|member| member.tally.heat()).max().unwrap_or(0),
         };
@@ -78,7 +81,7 @@ impl Grid {
         let opening = syntax::opening(layout.ty);
         let widest = rows.iter().filter_map(code_of).chain([(0, &opening)]).map(code_width).max().unwrap_or(0);
         grid.code = widest.min(WIDEST_CODE).min(room.saturating_sub(least_note).max(NARROWEST_CODE));
-        grid.note = room.saturating_sub(grid.code).clamp(least_note, grid.bar + grid.gap + WIDEST_SOURCE);
+        grid.note_room = room.saturating_sub(grid.code).clamp(least_note, grid.bar + grid.gap + WIDEST_SOURCE);
         grid.note = members().map(|member| grid.note_of(member).width()).max().unwrap_or(0);
         grid
     }
@@ -106,7 +109,7 @@ impl Grid {
     /// The bar, and beside it what there is room for.
     fn note_of(&self, member: &Member) -> Line {
         let bar = parts::tally_bar(&member.tally, self.most, self.bar);
-        let room = self.note.saturating_sub(self.bar + self.gap);
+        let room = self.note_room.saturating_sub(self.bar + self.gap);
         let beside = |text: Line| bar.clone().left_in(self.bar + self.gap).then(text);
         match (member.idle, member.sources.first()) {
             (Some(Idle::NeverRead), _) if room >= NEVER_READ.len() => beside(Line::new(Style::Warning, NEVER_READ)),

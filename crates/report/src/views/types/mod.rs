@@ -28,7 +28,10 @@ impl Show for Types<'_> {
             page.blank();
             grid::write(page, layout, self.measured);
             if layout.also_embedded {
-                page.note(format!("Other types embed this one. `{}` adds those.", page.command(&["-C", layout.name])));
+                page.note(format!(
+                    "Other types embed this one. `{}` adds those.",
+                    page.command(&["-C", names::handle(layout.name)])
+                ));
             }
             if self.chosen {
                 source_lines(page, layout, self.measured);

@@ -13,7 +13,7 @@ pub struct Row<'a> {
 }
 
 pub enum RowKind<'a> {
-    /// A brace with nothing beside it.
+    /// A brace, or an arm with no data, with nothing beside it.
     Brace(Code),
     Member(Code, &'a Member<'a>),
     /// The closing brace of an open member, with the sum of what is in it.
@@ -85,6 +85,10 @@ impl<'a> Rows<'a> {
         let is_base = matches!(role, FieldRole::Base | FieldRole::VirtualBase);
         let end = start + member.bit_size.map_or(bits(member.size), u128::from);
         let is_part_of_parent = member.field.step().is_empty() || role == FieldRole::Variant;
+        if role == FieldRole::Variant && member.fields.is_empty() && member.tally.heat() == 0 {
+            self.rows.push(Row { depth, kind: RowKind::Brace(syntax::declaration(self.language, member)) });
+            return start;
+        }
         if member.fields.is_empty() || !(self.expand || is_part_of_parent) {
             self.rows.push(Row { depth, kind: RowKind::Member(syntax::declaration(self.language, member), member) });
             return if is_base && member.element.fields().is_empty() { start } else { end };
@@ -92,7 +96,13 @@ impl<'a> Rows<'a> {
         let (opening, closing) = syntax::braces(self.language, member);
         self.rows.push(Row { depth, kind: RowKind::Brace(opening) });
         let data_end = self.record(depth + 1, member.element, member.offset, &member.fields, member.no_arm, role);
-        self.rows.push(Row { depth, kind: RowKind::Sum(closing, member) });
+        let repeats_its_member = member.fields.len() == 1
+            && member.no_arm.is_none()
+            && (is_part_of_parent || member.fields[0].size == member.size);
+        self.rows.push(Row {
+            depth,
+            kind: if repeats_its_member { RowKind::Brace(closing) } else { RowKind::Sum(closing, member) },
+        });
         if is_base { data_end } else { end }
     }
 
