@@ -1,0 +1,197 @@
+//! Counts by range and stride, for large objects and for memory that holds no known object.
+//!
+//! A site's first few offsets in a class each get a lattice of their own, which keeps apart the members that shared
+//! code touches in one large struct. After those, one lattice takes the rest, with the greatest stride that fits.
+
+use super::{Access, Counters, add, class_of};
+use crate::thread::Block;
+use crate::{Map, memory, new_map, segment};
+use core::cell::Cell;
+use memops_wire::{self as wire, ClassKind, Counts, Lattice, Loss, OFFSET_BITS, PAGE};
+
+const SINGLE_OFFSETS: u32 = 4;
+const LAST_OFFSET: u64 = (1 << OFFSET_BITS) - 1;
+
+/// Where translated code finds a thread's lattices, as offsets in the segment. Zero is the empty lattice.
+#[repr(C, align(4096))]
+pub struct SiteCache {
+    /// By a hash of site and class, the latest lattice of that pair.
+    pub recent: [Cell<u32>; Self::RECENT],
+    /// By site, the lattice that it used last. The array runs on past the thread's block.
+    pub latest: [Cell<u32>; 0],
+}
+
+impl SiteCache {
+    pub const RECENT: usize = 16 << 10;
+
+    pub fn trailing_bytes() -> u64 {
+        if super::exact() { (segment::tables().sites.capacity * 4).next_multiple_of(PAGE) } else { 0 }
+    }
+
+    /// What a site adds to a class to index `recent`.
+    pub fn spread(site: u32) -> u32 {
+        site.wrapping_mul(0x9e37_79b1) >> 8
+    }
+
+    fn latest(&self, site: u32) -> &Cell<u32> {
+        // SAFETY: in `exact` mode, the thread's mapping has an element for every site that the table can hold.
+        unsafe { &*(core::ptr::from_ref(self) as u64 as *const Cell<u32>).add(Self::RECENT + site as usize) }
+    }
+
+    fn recent(&self, site: u32, class: u32) -> &Cell<u32> {
+        &self.recent[(Self::spread(site) + class) as usize % Self::RECENT]
+    }
+
+    pub fn clear(&self) {
+        // SAFETY: these are whole pages of cells.
+        unsafe { memory::discard(self.recent.as_ptr() as u64, size_of::<Self>() as u64 + Self::trailing_bytes()) };
+    }
+}
+
+fn at(offset: u32) -> &'static mut Lattice {
+    // SAFETY: offsets come from `append`, or are zero, and a thread changes only its own lattices.
+    unsafe { &mut *((wire::SEGMENT + u64::from(offset)) as *mut Lattice) }
+}
+
+/// The lattices of one site and class, from the latest back.
+fn chain(latest: u32) -> impl Iterator<Item = u32> {
+    core::iter::successors(Some(latest), |&offset| Some(at(offset).previous)).take_while(|&offset| offset != 0)
+}
+
+/// The cell's position, if the lattice has it or can be extended upwards to it.
+fn position(lattice: &Lattice, cell: u64) -> Option<u64> {
+    let distance = cell.wrapping_sub(lattice.first);
+    Some(distance.wrapping_mul(lattice.inverse)).filter(|&position| distance & lattice.low_bits == 0 && position <= lattice.reach)
+}
+
+fn last(lattice: &Lattice) -> u64 {
+    lattice.first + lattice.limit * lattice.stride.unbounded_shr(lattice.stride.trailing_zeros())
+}
+
+fn greatest_common_divisor(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+}
+
+fn widen(lattice: &mut Lattice, cell: u64) {
+    let stride = greatest_common_divisor(cell.abs_diff(lattice.first), lattice.stride);
+    if stride == 0 {
+        return;
+    }
+    let (first, last, odd) = (lattice.first.min(cell), last(lattice).max(cell), stride >> stride.trailing_zeros());
+    if stride != lattice.stride {
+        // Each round of Newton's method doubles the correct bits, of which an odd number's own square has three.
+        lattice.inverse = (0..5).fold(odd, |inverse, _| inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse))));
+        lattice.low_bits = (1 << stride.trailing_zeros()) - 1;
+    }
+    (lattice.first, lattice.stride) = (first, stride);
+    lattice.limit = (last - first).wrapping_mul(lattice.inverse);
+    lattice.reach = (LAST_OFFSET - (first & LAST_OFFSET)) / odd;
+}
+
+fn count_in(lattice: &mut Lattice, width: u64, counts: Counts) {
+    add(&mut lattice.counts, counts);
+    (lattice.min_width, lattice.max_width) = (lattice.min_width.min(width), lattice.max_width.max(width));
+    lattice.bytes += width * counts.accesses;
+}
+
+pub struct Lattices {
+    /// By site and class.
+    latest: Map<(u32, u32), u32>,
+}
+
+impl Lattices {
+    pub fn new() -> Self {
+        Self { latest: new_map() }
+    }
+
+    /// Counts a cell, in one of up to `singles` lattices for single offsets if it can. Returns the lattice that it
+    /// used and the latest of its site and class.
+    pub fn add(&mut self, access: Access, cell: u64, width: u64, counts: Counts, singles: u32) -> (u32, u32) {
+        let pair = (access.site, class_of(cell));
+        let latest = self.latest.get(&pair).copied().unwrap_or(0);
+        let takes_rest = latest != 0 && (at(latest).stride != 0 || singles == 0);
+        let single = || chain(latest).find(|&offset| (at(offset).first, at(offset).max_width) == (cell, width));
+        if let Some(offset) = if takes_rest { Some(latest) } else { single() } {
+            let lattice = at(offset);
+            match position(lattice, cell) {
+                Some(position) => lattice.limit = lattice.limit.max(position),
+                None => widen(lattice, cell),
+            }
+            count_in(lattice, width, counts);
+            return (offset, latest);
+        }
+        let mut lattice = Lattice {
+            first: cell,
+            inverse: 1,
+            min_width: width,
+            site: access.site,
+            previous: latest,
+            ..zerocopy::FromZeros::new_zeroed()
+        };
+        count_in(&mut lattice, width, counts);
+        if chain(latest).count() as u32 >= singles && latest != 0 {
+            chain(latest).for_each(|offset| widen(&mut lattice, at(offset).first));
+            if lattice.stride == 0 {
+                // One offset with many widths.
+                count_in(at(latest), width, counts);
+                return (latest, latest);
+            }
+            lattice.previous = 0;
+        }
+        self.append(access, lattice, width)
+    }
+
+    fn append(&mut self, access: Access, lattice: Lattice, width: u64) -> (u32, u32) {
+        let table = &segment::tables().lattices;
+        // The last of the room is for counts that keep only their site.
+        let scarce = table.len.load(core::sync::atomic::Ordering::Relaxed) > table.capacity / 8 * 7;
+        if scarce && class_of(lattice.first) != wire::OVERFLOW_CLASS {
+            segment::report(Loss::Tallies);
+            self.add(access, u64::from(wire::OVERFLOW_CLASS) << OFFSET_BITS, width, lattice.counts, 0);
+            return (0, 0);
+        }
+        let Some((_, record)) = segment::append(table, lattice) else { return (0, 0) };
+        let offset = (core::ptr::from_ref(record) as u64 - wire::SEGMENT) as u32;
+        self.latest.insert((access.site, class_of(lattice.first)), offset);
+        (offset, offset)
+    }
+}
+
+impl Counters {
+    #[inline]
+    pub(super) fn add_large(&mut self, block: &Block, access: Access, cell: u64, width: u64, counts: Counts) {
+        if access.width != 0 && super::exact() {
+            let cache = &block.site_cache;
+            for offset in [cache.latest(access.site).get(), cache.recent(access.site, class_of(cell)).get()] {
+                let lattice = at(offset);
+                if let Some(position) = position(lattice, cell).filter(|_| lattice.site == access.site) {
+                    lattice.limit = lattice.limit.max(position);
+                    return add(&mut lattice.counts, counts);
+                }
+            }
+        }
+        self.find_lattice(block, access, cell, width, counts);
+    }
+
+    #[inline(never)]
+    fn find_lattice(&mut self, block: &Block, access: Access, cell: u64, width: u64, counts: Counts) {
+        let classes = &segment::tables().classes;
+        let class = class_of(cell);
+        // An address that is not canonical gives a class that does not exist, and the access is about to fault.
+        if u64::from(class) >= classes.len.load(core::sync::atomic::Ordering::Relaxed) {
+            return;
+        }
+        let kind = ClassKind::from_number(segment::get(classes, class).kind);
+        let has_offsets = !matches!(kind, Some(ClassKind::Stack | ClassKind::Ignored));
+        let (used, latest) = self.lattices.add(access, cell, width, counts, if has_offsets { SINGLE_OFFSETS } else { 0 });
+        if !has_offsets && used != 0 && at(used).stride != 1 {
+            [cell & !LAST_OFFSET, cell & !LAST_OFFSET | 1].into_iter().for_each(|cell| widen(at(used), cell));
+        }
+        if kind == Some(ClassKind::Histogram) {
+            self.points.add_to_planes(cell, width, access.direction, counts.accesses);
+        } else if access.width != 0 && super::exact() {
+            block.site_cache.latest(access.site).set(used);
+            block.site_cache.recent(access.site, class).set(latest);
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Exact counts by offset, for small objects.
+//!
+//! A site that walks an array would need a point for each element of each class. So past a few points, its counts go
+//! to a lattice, which keeps what naming needs, and to the class's planes, which keep the histogram exact.
+
+use super::{Access, Counters, add, class_of};
+use crate::{Map, new_map, segment};
+use core::sync::atomic::Ordering::Relaxed;
+use memops_wire::{self as wire, ClassKind, Counts, Loss, PLANE_BYTES, Plane, Point};
+
+/// How many points one site may have in one class: on the heap, in static data, and once the process has many.
+const HEAP_POINTS: u32 = 64;
+const STATIC_POINTS: u32 = 1024;
+const SCARCE_POINTS: u32 = 8;
+const MANY_POINTS: u64 = 400_000;
+
+pub struct Points {
+    /// By cell, site and width.
+    points: Map<(u64, u32, u32), &'static mut Point>,
+    /// By site and class.
+    made: Map<(u32, u32), u32>,
+    planes: Map<u64, &'static mut Plane>,
+}
+
+impl Points {
+    pub fn new() -> Self {
+        Self { points: new_map(), made: new_map(), planes: new_map() }
+    }
+
+    /// Adds accesses to the histogram of the cell's class.
+    pub fn add_to_planes(&mut self, cell: u64, width: u64, direction: u8, accesses: u64) {
+        for (cell, step) in [(cell, accesses), (cell + width, accesses.wrapping_neg())] {
+            let Some(plane) = self.plane(cell - cell % PLANE_BYTES) else { return segment::report(Loss::Histogram) };
+            for (sum, bit) in plane.steps[(cell % PLANE_BYTES) as usize].iter_mut().zip([wire::READS, wire::WRITES]) {
+                *sum = sum.wrapping_add(if direction & bit != 0 { step } else { 0 });
+            }
+        }
+    }
+
+    fn plane(&mut self, cell: u64) -> Option<&mut Plane> {
+        match self.planes.entry(cell) {
+            hashbrown::hash_map::Entry::Occupied(entry) => Some(entry.into_mut()),
+            hashbrown::hash_map::Entry::Vacant(entry) => {
+                let (_, planes) = segment::append_many(&segment::tables().planes, 1, |planes| planes[0].cell = cell)?;
+                Some(entry.insert(&mut planes[0]))
+            }
+        }
+    }
+}
+
+impl Counters {
+    #[inline(never)]
+    pub(super) fn add_point(&mut self, access: Access, cell: u64, width: u64, counts: Counts) {
+        let key = (cell, access.site, width.min(u32::MAX.into()) as u32);
+        if let Some(point) = self.points.points.get_mut(&key) {
+            return add(&mut point.counts, counts);
+        }
+        let tables = segment::tables();
+        let is_static = segment::get(&tables.classes, class_of(cell)).kind == ClassKind::Static as u32;
+        let allowed = match is_static {
+            _ if tables.points.len.load(Relaxed) > MANY_POINTS => SCARCE_POINTS,
+            true => STATIC_POINTS,
+            false => HEAP_POINTS,
+        };
+        let made = self.points.made.entry((access.site, class_of(cell))).or_default();
+        if *made < allowed
+            && let Some((_, point)) = segment::append(&tables.points, Point { cell, site: key.1, width: key.2, counts })
+        {
+            *made += 1;
+            self.points.points.insert(key, point);
+            return;
+        }
+        self.lattices.add(access, cell, width, counts, 0);
+        if !is_static {
+            self.points.add_to_planes(cell, width, access.direction, counts.accesses);
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The places in the code that access memory, and how hot each is.
+
+use super::{Access, Event};
+use crate::code_cache::CACHE;
+use crate::sync::Mutex;
+use crate::{Map, arch, memory, new_map, segment};
+use alloc::vec;
+use alloc::vec::Vec;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU8, AtomicU64};
+use memops_wire::{Loss, Operand, Site};
+use zerocopy::FromZeros;
+
+/// A site's block is translated again after this many accesses, and its other sites go along from half as many.
+const HOT: u8 = 64;
+const LARGEST_INLINE: u16 = 64;
+const CACHED_SITES: usize = 512;
+
+/// By module, address, operand, direction and width. Code that is rewritten may have other accesses at one address.
+pub static SITES: Mutex<Map<(u32, u64, u8, u8, u16), u32>> = Mutex::new(new_map());
+/// The address of an array with a [`Heat`] for each site.
+static HEAT: AtomicU64 = AtomicU64::new(0);
+
+struct Heat {
+    accesses: AtomicU8,
+    small: AtomicU8,
+}
+
+pub enum Treatment {
+    Call(Event),
+    Inline { mostly_small: bool },
+    Drop,
+}
+
+pub fn start() {
+    let table = &segment::tables().sites;
+    HEAT.store(memory::map(table.capacity * size_of::<Heat>() as u64), Relaxed);
+    segment::append(table, Site::new_zeroed());
+}
+
+fn heat(site: u32) -> &'static Heat {
+    // SAFETY: `start` mapped an element for every site that the table can hold.
+    unsafe { &*(HEAT.load(Relaxed) as *const Heat).add(site as usize) }
+}
+
+/// The site's id, or zero when the table is full.
+pub fn intern(site: Site) -> u32 {
+    let mut sites = SITES.lock();
+    let key = (site.module, site.pc, site.operand, site.direction, site.width);
+    if let Some(&id) = sites.get(&key) {
+        return id;
+    }
+    let Some((id, _)) = segment::append(&segment::tables().sites, site) else {
+        segment::report(Loss::Sites);
+        return 0;
+    };
+    sites.insert(key, id);
+    id
+}
+
+pub fn treatment(access: Access) -> Treatment {
+    let heat = heat(access.site);
+    let accesses = heat.accesses.load(Relaxed);
+    match super::exact() {
+        _ if access.site == 0 => Treatment::Drop,
+        _ if accesses < HOT / 2 => Treatment::Call(Event::Warming),
+        false => Treatment::Drop,
+        true if access.width > LARGEST_INLINE => Treatment::Call(Event::Miss),
+        true => Treatment::Inline { mostly_small: heat.small.load(Relaxed) > accesses / 2 },
+    }
+}
+
+/// Notes an access of a site that is not inline yet, from the code at `back`.
+pub fn warm(site: u32, small: bool, back: u64) {
+    let heat = heat(site);
+    let accesses = heat.accesses.load(Relaxed);
+    if accesses < HOT {
+        heat.accesses.store(accesses + 1, Relaxed);
+        heat.small.store(heat.small.load(Relaxed).saturating_add(small.into()), Relaxed);
+    } else if let Some(mut cache) = CACHE.try_lock() {
+        cache.end_block_at(back);
+    }
+}
+
+/// A thread's memory of the sites that are calls.
+pub struct Recent(Vec<(u64, u32, u32)>);
+
+impl Recent {
+    pub fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    /// The access to a buffer, of the call that returns to `pc`.
+    pub fn of_call(&mut self, pc: u64, module: u32, operand: Operand, direction: u8) -> Access {
+        if self.0.is_empty() {
+            self.0 = vec![Default::default(); CACHED_SITES];
+        }
+        let key = pc | u64::from(operand as u8) << 48 | u64::from(direction) << 56;
+        let cached = &mut self.0[arch::hash(key) as usize % CACHED_SITES];
+        if (cached.0, cached.1) != (key, module) {
+            *cached = (key, module, intern(Site { pc, module, width: 0, operand: operand as u8, direction }));
+        }
+        Access { site: cached.2, width: 0, direction }
+    }
+}

@@ -1,0 +1,88 @@
+//! Hooked functions.
+//!
+//! A hooked function is never replaced, and its return address is never touched. It runs in a second, bare translation
+//! that counts nothing and sees no further hooks, until a return lifts the stack pointer past its entry.
+
+mod allocator;
+mod strings;
+
+use crate::code_cache::CACHE;
+use crate::heap::blocks::Block;
+use crate::thread::Thread;
+use crate::{count, mappings};
+use memops_wire::{self as wire, HookKind};
+
+/// Translated code stores this as one word.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C)]
+pub struct Hook {
+    pub kind: HookKind,
+    /// The size of a character.
+    unit: u8,
+    /// The function is an IFUNC resolver, whose result is the function to hook.
+    resolver: bool,
+    pub watch_return: bool,
+}
+
+impl Hook {
+    fn new(kind: HookKind, unit: u8, resolver: bool) -> Self {
+        Self { kind, unit, resolver, watch_return: resolver || !matches!(kind, HookKind::Free | HookKind::Internal) }
+    }
+
+    pub fn from_wire(hook: &wire::Hook) -> Option<Self> {
+        let kind = HookKind::from_number(hook.kind).filter(|&kind| count::exact() || !strings::handles(kind))?;
+        Some(Self::new(kind, hook.unit as u8, hook.resolver != 0))
+    }
+
+    pub fn word(self) -> u32 {
+        u32::from_le_bytes([self.kind as u8, self.unit, self.resolver.into(), self.watch_return.into()])
+    }
+
+    pub fn watches_entry(self) -> bool {
+        !self.resolver && allocator::frees(self.kind)
+    }
+}
+
+/// The call that a thread's bare code belongs to.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Active {
+    pub arguments: [u64; 4],
+    pub stack_pointer: u64,
+    pub hook: Hook,
+    /// The block that a `realloc` was given.
+    old_block: Option<Block>,
+}
+
+impl Default for Active {
+    fn default() -> Self {
+        Self { arguments: [0; 4], stack_pointer: 0, hook: Hook::new(HookKind::Internal, 1, false), old_block: None }
+    }
+}
+
+pub fn on_entry(thread: &mut Thread) {
+    allocator::on_entry(thread);
+    thread.context.bare = true;
+}
+
+pub fn on_return(thread: &mut Thread) {
+    let hook = thread.hook.hook;
+    if !thread.context.returned_from(thread.hook.stack_pointer) {
+        return;
+    }
+    if hook.resolver {
+        add(thread.context.result(), Hook::new(hook.kind, hook.unit, false));
+    } else if strings::handles(hook.kind) {
+        strings::on_return(thread);
+    } else {
+        allocator::on_return(thread);
+    }
+}
+
+#[cold]
+fn add(address: u64, hook: Hook) {
+    let mut cache = CACHE.lock();
+    if mappings::ALL.lock().hooks.insert(address, hook) != Some(hook) {
+        cache.invalidate(address..address + 1);
+    }
+}

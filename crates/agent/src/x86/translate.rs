@@ -1,0 +1,241 @@
+//! Turning one block of the program's code into code for the cache.
+
+use super::decode::{self, CLIENT_REQUEST, Decoded};
+use super::emit::{Emitter, Register, op, own, register};
+use super::stubs::{self, HOOK};
+use super::{CALL_ARGUMENTS, CONTEXT, Context, R9, R10, R11, REGISTERS_OFFSET, RSP};
+use crate::code_cache::{Branch, Location, Mark, Translation};
+use crate::dispatch::Exit;
+use crate::hooks::{Active, Hook};
+use crate::segment;
+use alloc::vec::Vec;
+use core::mem::offset_of;
+use iced_x86::{Code, Instruction, InstructionInfoFactory, Mnemonic, OpAccess};
+
+/// The most bytes of the program's code in one block.
+pub const LARGEST_SOURCE: u64 = decode::MOST_INSTRUCTIONS as u64 * 15;
+/// The most bytes that one block adds to either part of the cache.
+pub const LARGEST_TRANSLATION: u64 = decode::MOST_INSTRUCTIONS as u64 * 1024;
+
+pub const BORROWED: [Register; 3] = [R9, R10, R11];
+
+/// The code to translate, and what is known about it.
+pub struct Source<'a> {
+    pub pc: u64,
+    /// All of the executable memory around `pc`, and its address.
+    pub bytes: &'a [u8],
+    pub start: u64,
+    /// The block must not run into this address, which has a hook.
+    pub stop: u64,
+    pub hook: Option<Hook>,
+    pub module: u32,
+    pub bare: bool,
+    /// The code can change at any time, so the block checks it each time that it runs.
+    pub volatile: bool,
+    /// The code around the block is not expected to change, so the translation may rely on it.
+    pub settled: bool,
+}
+
+impl<'a> Source<'a> {
+    /// The bytes from an address on; none if it is outside.
+    pub fn from(&self, pc: u64) -> &'a [u8] {
+        self.bytes.get(pc.wrapping_sub(self.start) as usize..).unwrap_or_default()
+    }
+}
+
+pub struct Translator<'a> {
+    pub source: &'a Source<'a>,
+    /// What normally runs, and what rarely does.
+    pub hot: Emitter,
+    pub cold: Emitter,
+    /// For each borrowed register, whether it holds the program's value.
+    pub loaded: [bool; 3],
+    pub marks: &'a mut Vec<Mark>,
+    pub branches: &'a mut Vec<Branch>,
+}
+
+/// Translates a block at the two cursors and moves them on. `None` when no whole instruction is there.
+pub fn translate(
+    source: &Source,
+    cursors: &mut [u64; 2],
+    marks: &mut Vec<Mark>,
+    branches: &mut Vec<Branch>,
+) -> Option<Translation> {
+    let block = decode::block(source);
+    let (first, last) = (block.first()?, block.last()?);
+    let [hot, cold] = cursors.map(|here| Emitter { here });
+    let mut translator = Translator { source, hot, cold, loaded: [false; 3], marks, branches };
+    let is_request = source.from(source.pc).starts_with(CLIENT_REQUEST);
+    let end = if is_request { source.pc + CLIENT_REQUEST.len() as u64 } else { last.instruction.next_ip() };
+    let (tag, body) = translator.entry(first.flags_live);
+    if source.volatile {
+        translator.check_unchanged(end);
+    }
+    match source.hook {
+        Some(hook) => translator.enter_hook(hook),
+        None if is_request => translator.exit(Exit::ClientRequest, end),
+        None => translator.instructions(&block),
+    }
+    *cursors = [translator.hot.here, translator.cold.here];
+    Some(Translation { tag, body, end })
+}
+
+pub fn slot(number: Register) -> super::emit::Place {
+    own(REGISTERS_OFFSET + 8 * number)
+}
+
+/// Emits a jump out of translated code.
+pub fn emit_exit(code: &mut Emitter, word: u64, value: u64) {
+    code.constant(R11, value);
+    code.constant(R10, word);
+    code.jump().bind(stubs::address(&stubs::memops_exit));
+}
+
+impl Translator<'_> {
+    fn instructions(&mut self, block: &[Decoded]) {
+        let mut factory = InstructionInfoFactory::new();
+        let mut next = Some(self.source.pc);
+        for decoded in block {
+            self.mark(decoded.instruction.ip(), false);
+            next = self.instruction(decoded, &mut factory).then_some(decoded.instruction.next_ip());
+        }
+        if let Some(pc) = next {
+            // A trap reports the address after its instruction.
+            self.mark(pc, false);
+            self.link(&[0xe9], self.location(pc), pc <= self.source.pc);
+        }
+    }
+
+    /// Returns whether the next instruction can follow.
+    fn instruction(&mut self, decoded: &Decoded, factory: &mut InstructionInfoFactory) -> bool {
+        let instruction = &decoded.instruction;
+        let info = factory.info(instruction);
+        if !self.source.bare {
+            self.count_before(decoded, info);
+        }
+        if let Some(goes_on) = self.branch(instruction) {
+            return goes_on;
+        }
+        match instruction.code() {
+            Code::Syscall => self.exit(Exit::Syscall, instruction.ip()),
+            Code::Cpuid => self.exit(Exit::Cpuid, instruction.next_ip()),
+            _ if is_unsupported(instruction) => self.invalid(instruction),
+            _ => {
+                self.ordinary(instruction, info);
+                if !self.source.bare {
+                    self.count_after(instruction, info);
+                }
+                return true;
+            }
+        }
+        false
+    }
+
+    fn ordinary(&mut self, instruction: &Instruction, info: &iced_x86::InstructionInfo) {
+        let (mut read, mut written) = ([false; 3], [false; 3]);
+        for used in info.used_registers() {
+            if let Some(index) = borrowed_index(used.register()) {
+                // These leave their destination as it was when the source is zero, on some processors.
+                let keeps = matches!(instruction.mnemonic(), Mnemonic::Bsf | Mnemonic::Bsr | Mnemonic::Tzcnt | Mnemonic::Lzcnt);
+                read[index] |= used.access() != OpAccess::Write || used.register().size() < 4 || keeps;
+                written[index] |= !matches!(used.access(), OpAccess::Read | OpAccess::CondRead);
+            }
+        }
+        if !self.segment_base(instruction) && !self.relocated(instruction, read) {
+            self.load_all(read);
+            self.hot.bytes(&self.source.from(instruction.ip())[..instruction.len()]);
+        }
+        for index in (0..3).filter(|&index| written[index]) {
+            self.hot.quad(op::STORE, BORROWED[index], slot(BORROWED[index]));
+            self.loaded[index] = true;
+        }
+    }
+
+    /// Handles the instructions that read or set a segment base.
+    fn segment_base(&mut self, instruction: &Instruction) -> bool {
+        let operand = || instruction.op0_register().full_register().number();
+        let base = match instruction.mnemonic() {
+            Mnemonic::Rdgsbase | Mnemonic::Wrgsbase => own(CONTEXT + offset_of!(Context, gs_base)),
+            Mnemonic::Wrfsbase => own(CONTEXT + offset_of!(Context, fs_base)),
+            _ => return false,
+        };
+        let load = |code: &mut Emitter, to, from| match instruction.op0_register().size() {
+            8 => code.quad(op::LOAD, to, from),
+            _ => code.long_op(op::LOAD, to, from),
+        };
+        if instruction.mnemonic() == Mnemonic::Rdgsbase {
+            load(&mut self.hot, operand(), base);
+            return true;
+        }
+        self.load(operand());
+        load(&mut self.hot, R11, register(operand()));
+        self.hot.quad(op::STORE, R11, base);
+        self.loaded = [false; 3];
+        instruction.mnemonic() == Mnemonic::Wrgsbase
+    }
+
+    /// Raises SIGILL, as an invalid instruction does.
+    pub fn invalid(&mut self, instruction: &Instruction) {
+        if !instruction.is_invalid() {
+            segment::report(memops_wire::Loss::Instruction);
+        }
+        self.hot.bytes(&[0x0f, 0x0b]);
+    }
+
+    /// Records the arguments, and goes on in the bare translation of the same address.
+    fn enter_hook(&mut self, hook: Hook) {
+        if self.source.bare {
+            return emit_exit(&mut self.hot, Exit::Jump.word(0), self.source.pc);
+        }
+        for (index, number) in CALL_ARGUMENTS.into_iter().enumerate() {
+            self.hot.quad(op::STORE, number, own(HOOK + offset_of!(Active, arguments) + 8 * index));
+        }
+        self.hot.quad(op::STORE, RSP, own(HOOK + offset_of!(Active, stack_pointer)));
+        self.hot.store_long(own(HOOK + offset_of!(Active, hook)), hook.word());
+        if hook.watches_entry() {
+            self.exit(Exit::HookEntry, self.source.pc);
+        } else {
+            self.link(&[0xe9], Location { pc: self.source.pc, bare: true }, false);
+        }
+    }
+
+    pub fn location(&self, pc: u64) -> Location {
+        Location { pc, bare: self.source.bare }
+    }
+
+    pub fn exit(&mut self, exit: Exit, pc: u64) {
+        emit_exit(&mut self.hot, exit.word(self.source.bare.into()), pc);
+    }
+
+    /// Notes that a fault from here on is a fault of the instruction at `pc`.
+    pub fn mark(&mut self, pc: u64, rsi_in_r11: bool) {
+        let code = (self.hot.here - memops_wire::CODE) as u32;
+        self.marks.push(Mark { code, offset: (pc - self.source.pc) as u16, displaced: rsi_in_r11 });
+    }
+
+    /// Makes a register hold the program's value.
+    pub fn load(&mut self, number: Register) {
+        if let Some(index) = BORROWED.iter().position(|&borrowed| borrowed == number)
+            && !core::mem::replace(&mut self.loaded[index], true)
+        {
+            self.hot.quad(op::LOAD, number, slot(number));
+        }
+    }
+
+    pub fn load_all(&mut self, wanted: [bool; 3]) {
+        (0..3).filter(|&index| wanted[index]).for_each(|index| self.load(BORROWED[index]));
+    }
+}
+
+pub fn borrowed_index(register: iced_x86::Register) -> Option<usize> {
+    register.is_gpr().then(|| register.full_register().number().wrapping_sub(R9)).filter(|&index| index < 3)
+}
+
+/// Invalid instructions, and those that would leave the cache or take `%gs` away: far transfers and segment loads.
+fn is_unsupported(instruction: &Instruction) -> bool {
+    use Mnemonic::*;
+    let loads_gs = instruction.op0_register() == iced_x86::Register::GS && instruction.mnemonic() != Push;
+    instruction.is_invalid()
+        || loads_gs
+        || matches!(instruction.mnemonic(), Call | Jmp | Ret | Retf | Iret | Iretd | Iretq | Lgs | Sysenter)
+}

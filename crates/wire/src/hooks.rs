@@ -1,0 +1,57 @@
+//! Functions whose calls the agent watches. They run without their accesses being counted.
+
+use crate::numbered;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Hook {
+    pub address: u64,
+    pub kind: u32,
+    /// The size of a character, for string functions.
+    pub unit: u16,
+    /// Nonzero when `address` is an IFUNC resolver, whose result is the function.
+    pub resolver: u16,
+}
+
+numbered! {
+    /// Each is named after one function with its arguments and meaning.
+    HookKind {
+        Malloc,
+        Calloc,
+        Memalign,
+        PosixMemalign,
+        Realloc,
+        Reallocarray,
+        RustRealloc,
+        Xallocx,
+        Free,
+        /// Work of the allocator that hands out no block.
+        Internal,
+        /// Leaves the hooked function that it is called from for good, as throwing `bad_alloc` does.
+        Escape,
+        Memcpy,
+        Memset,
+        Bzero,
+        Memcmp,
+        Memchr,
+        Memrchr,
+        Rawmemchr,
+        Memmem,
+        Strlen,
+        Strnlen,
+        Strchr,
+        Strrchr,
+        Strcmp,
+        Strncmp,
+        Strcasecmp,
+        Strncasecmp,
+        Strcpy,
+        Strncpy,
+        Strcat,
+        Strncat,
+        Strstr,
+        Strspn,
+        Strpbrk,
+    }
+}
