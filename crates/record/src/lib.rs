@@ -1,1 +1,74 @@
 //! Starts and follows processes under the memops agent.
+//!
+//! The main thread relays signals and reaps children. Each process has a watcher thread, which puts the agent into it
+//! at `exec`, answers the agent's requests, and turns its shared memory into an [`Observation`] when it ends.
+
+mod command;
+mod elf;
+mod error;
+mod follow;
+mod harvest;
+mod hooks;
+mod image;
+mod inject;
+mod launch;
+mod modules;
+mod procfs;
+mod session;
+mod timeline;
+mod watcher;
+mod x86;
+
+pub use error::Error;
+pub use launch::record;
+
+use memops_observed::{Module, Observation};
+use memops_profile::{CacheGeometry, Identity};
+use std::ffi::OsString;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub command: Vec<OsString>,
+    /// `exact` mode, as opposed to `light`.
+    pub count_accesses: bool,
+    pub cache: Option<CacheGeometry>,
+    /// Go on until every descendant has ended.
+    pub wait_all: bool,
+    pub allocators: Vec<Allocator>,
+}
+
+/// A program's own pair of functions, which take the arguments of `malloc` and of `free`.
+#[derive(Clone, Debug)]
+pub struct Allocator {
+    pub allocate: String,
+    pub free: String,
+}
+
+/// Where the recorder's findings go, from any of its threads.
+pub trait Sink: Send + Sync {
+    /// Some process has loaded this module.
+    fn loaded(&self, module: &Module);
+    fn observed(&self, observation: Observation);
+    /// The command has ended, and only work on the recording is left.
+    fn command_ended(&self);
+}
+
+pub struct Outcome {
+    /// As a shell reports it.
+    pub status: u8,
+    pub duration_ns: u64,
+    pub complete: bool,
+    pub warnings: Vec<String>,
+    /// Processes that a signal killed, which is often learnt only after they were observed.
+    killed: Vec<(u32, i32)>,
+}
+
+impl Outcome {
+    /// Adds the signal to the last program of each process that was killed. They come in the order of their start.
+    pub fn add_signals<'a>(&self, identities: impl DoubleEndedIterator<Item = &'a mut Identity>) {
+        let mut killed: rustc_hash::FxHashMap<u32, i32> = self.killed.iter().copied().collect();
+        for identity in identities.rev().filter(|identity| identity.status.is_none()) {
+            identity.signal = killed.remove(&identity.pid);
+        }
+    }
+}

@@ -19,6 +19,7 @@ numbered! {
     HookKind {
         Malloc,
         Calloc,
+        HeapCalloc,
         Memalign,
         PosixMemalign,
         Realloc,

@@ -65,7 +65,7 @@ numbered! {
         Overflow,
         /// Blocks of the size `value` from the stack `owner`.
         Heap,
-        /// Blocks from the stack `owner` whose sizes have the same highest bit.
+        /// Blocks from the stack `owner` whose sizes round up to the power of two `value`.
         MixedHeap,
         /// The data of the module `owner`, from the address `value`.
         Static,

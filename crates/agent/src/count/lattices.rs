@@ -181,13 +181,15 @@ impl Counters {
         if u64::from(class) >= classes.len.load(core::sync::atomic::Ordering::Relaxed) {
             return;
         }
-        let kind = ClassKind::from_number(segment::get(classes, class).kind);
+        let record = segment::get(classes, class);
+        let kind = ClassKind::from_number(record.kind);
+        let is_small_block = matches!(kind, Some(ClassKind::Heap | ClassKind::MixedHeap)) && record.value <= wire::SMALL_BYTES;
         let has_offsets = !matches!(kind, Some(ClassKind::Stack | ClassKind::Ignored));
         let (used, latest) = self.lattices.add(access, cell, width, counts, if has_offsets { SINGLE_OFFSETS } else { 0 });
         if !has_offsets && used != 0 && at(used).stride != 1 {
             [cell & !LAST_OFFSET, cell & !LAST_OFFSET | 1].into_iter().for_each(|cell| widen(at(used), cell));
         }
-        if kind == Some(ClassKind::Histogram) {
+        if kind == Some(ClassKind::Histogram) || is_small_block {
             self.points.add_to_planes(cell, width, access.direction, counts.accesses);
         } else if access.width != 0 && super::exact() {
             block.site_cache.latest(access.site).set(used);

@@ -26,7 +26,7 @@ pub fn start() {
 }
     }
     append(ClassKind::Overflow, 0, 0);
-    append(ClassKind::MixedHeap, 0, 0);
+    append(ClassKind::MixedHeap, 0, u64::MAX);
 }
 
 pub fn append(kind: ClassKind, owner: u32, value: u64) -> Option<u32> {

@@ -25,7 +25,7 @@ pub fn on_return(thread: &mut Thread) {
         Calloc => (result, a.saturating_mul(b)),
         Memalign | Realloc => (result, b),
         PosixMemalign if result as u32 == 0 => (os::read(a).unwrap_or(0), c),
-        Reallocarray => (result, b.saturating_mul(c)),
+        HeapCalloc | Reallocarray => (result, b.saturating_mul(c)),
         RustRealloc => (result, d),
         // It resizes in place, to the size asked for or more, or else leaves the block as it is.
         Xallocx => (if result >= b { a } else { 0 }, b),

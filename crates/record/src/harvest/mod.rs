@@ -1,0 +1,102 @@
+//! From a process's segment to an [`Observation`].
+
+mod heap;
+mod ids;
+mod tallies;
+
+use crate::watcher::Watcher;
+use ids::Ids;
+use memops_observed::{CallTotal, HeapEvents, Incident, Observation};
+use memops_sys::shared::Segment;
+use memops_wire::{Header, Loss, Table, Tables, TotalKind};
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use zerocopy::{FromBytes, Immutable};
+
+/// A segment's tables, by a layout that the program cannot have overwritten.
+pub struct Reader<'a> {
+    segment: &'a Segment,
+    layout: Tables,
+}
+
+impl Reader<'_> {
+    fn header(&self) -> &Header {
+        self.segment.head()
+    }
+
+    pub fn records<T: FromBytes + Immutable>(&self, table: fn(&Tables) -> &Table<T>) -> impl Iterator<Item = T> {
+        let len = table(&self.header().tables).len.load(Acquire);
+        self.segment.records(table(&self.layout).offset, len.min(table(&self.layout).capacity))
+    }
+
+    pub fn record<T: FromBytes + Immutable>(&self, table: fn(&Tables) -> &Table<T>, index: u32) -> Option<T> {
+        let (index, layout) = (u64::from(index), table(&self.layout));
+        let written = index < table(&self.header().tables).len.load(Acquire).min(layout.capacity);
+        self.segment.records(layout.offset + index * size_of::<T>() as u64, written.into()).next()
+    }
+}
+
+pub fn observe(watcher: &Watcher) -> Observation {
+    let reader = Reader { segment: &watcher.segment, layout: Tables::laid_out(watcher.segment_bytes) };
+    let (session, clock) = (&watcher.session, watcher.session.clock());
+    let mut ids = Ids::new(&reader, &watcher.modules);
+    let mut usage = session.options.count_accesses.then(heap::Usage::default);
+    let tallies = tallies::collect(&reader, &mut ids, usage.as_mut());
+    heap::add_blocks(&reader, &mut ids, clock, usage);
+
+    let mut events = HeapEvents {
+        peak_ns: clock.time_ns(reader.header().heap.peak_tick.load(Relaxed)),
+        timeline: watcher.sampler.timeline.clone(),
+        ..HeapEvents::default()
+    };
+    let incidents = add_totals(&reader, &mut ids, &mut events);
+    let has_heap = watcher.modules.iter().any(|module| module.binary.elf.has_allocator())
+        || reader.records(|tables| &tables.heap_stats).next().is_some();
+    if !has_heap {
+        let name = watcher.identity.command.first().map_or("a process", String::as_str);
+        session.warn(format!(
+            "no allocator was found in {name}, so its heap is not recorded\n  \
+             keep its symbols, or name its functions with `--allocator ALLOCATE,FREE`"
+        ));
+    }
+    let losses = reader.header().losses.load(Relaxed);
+    for loss in (0..32u32).filter(|bit| losses >> bit & 1 != 0).filter_map(Loss::from_number) {
+        session.missed(describe(loss).into());
+    }
+    Observation { identity: watcher.identity.clone(), tallies, heap: has_heap.then_some(events), incidents, ..ids.observation }
+}
+
+/// Adds the copies and ad hoc events, and returns the program's own mistakes.
+fn add_totals(reader: &Reader, ids: &mut Ids, events: &mut HeapEvents) -> Vec<Incident> {
+    let mut totals = BTreeMap::<_, (u64, u64)>::new();
+    for total in reader.records(|tables| &tables.totals) {
+        let sums = totals.entry((total.kind, total.stack)).or_default();
+        *sums = (sums.0.saturating_add(total.events), sums.1.saturating_add(total.sum));
+    }
+    let mut incidents = Vec::new();
+    for ((kind, stack), (count, total)) in totals {
+        let stack = ids.stack(stack);
+        let mut incident = |text: &str| incidents.push(Incident { text: text.into(), stack, count });
+        match TotalKind::from_number(kind) {
+            Some(TotalKind::Copy) => events.copies.push(CallTotal { stack, events: count, total }),
+            Some(TotalKind::AdHoc) => events.ad_hoc.push(CallTotal { stack, events: count, total }),
+            Some(TotalKind::BadFree) => incident("a double free, or a free of an unknown pointer"),
+            Some(TotalKind::BadRequest) => incident("a histogram request for an address that is no block"),
+            None => {}
+        }
+    }
+    incidents
+}
+
+fn describe(loss: Loss) -> &'static str {
+    match loss {
+        Loss::Sites => "the table of instructions was full, so some are not counted\n  a higher `ulimit -v` gives it more room",
+        Loss::Stacks => "the table of stacks was full, so some are cut short\n  a higher `ulimit -v` gives it more room",
+        Loss::Classes => "the table of allocation sites was full, so some blocks have none\n  a higher `ulimit -v` gives it more room",
+        Loss::Tallies => "the table of counters was full, so some accesses have no object\n  a higher `ulimit -v` gives it more room",
+        Loss::Histogram => "the histograms ran out of room, so some are incomplete\n  request fewer or smaller ones",
+        Loss::Blocks => "the table of large blocks was full, so some are not recorded\n  a higher `ulimit -v` gives it more room",
+        Loss::Child => "a forked child could not reach the recorder, and is not recorded\n  it may be in another IPC namespace",
+        Loss::Instruction => "the program has a far branch or loads %gs, and gets SIGILL if that runs\n  use `--mode sample`",
+    }
+}

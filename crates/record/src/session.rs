@@ -1,0 +1,155 @@
+//! What the threads of one recording share.
+
+use crate::modules::Files;
+use crate::{Options, Outcome, Sink};
+use memops_sys::shared::{self, Segment};
+use memops_wire::Header;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
+
+/// A watcher's stack, on which a process is also named.
+const WATCHER_STACK: usize = 8 << 20;
+
+pub struct Session {
+    pub options: Options,
+    pub sink: Arc<dyn Sink>,
+    pub files: Files,
+    started: Instant,
+    started_ticks: u64,
+    /// The recording is over, whatever is still running.
+    closing: AtomicBool,
+    state: Mutex<State>,
+    watcher_ended: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    watchers: usize,
+    segments: Vec<Weak<Segment>>,
+    incomplete: bool,
+    warnings: Vec<String>,
+    killed: Vec<(u32, i32)>,
+}
+
+/// Wakes a segment's watcher, so that it looks at its process.
+pub fn ring(segment: &Segment) {
+    let doorbell = &segment.head::<Header>().mailbox.doorbell;
+    doorbell.fetch_add(1, Ordering::Release);
+    shared::wake(doorbell);
+}
+
+fn ticks() -> u64 {
+    memops_sys::time_stamp() >> memops_wire::TICK_SHIFT
+}
+
+/// Turns the agent's clock into nanoseconds.
+#[derive(Clone, Copy)]
+pub struct Clock {
+    started: u64,
+    pub now: u64,
+    ns_per_tick: f64,
+}
+
+impl Clock {
+    pub fn span_ns(&self, ticks: u64) -> u64 {
+        (ticks as f64 * self.ns_per_tick) as u64
+    }
+
+    /// From the start of the recording.
+    pub fn time_ns(&self, tick: u64) -> u64 {
+        self.span_ns(tick.saturating_sub(self.started))
+    }
+}
+
+impl Session {
+    pub fn new(options: Options, sink: Arc<dyn Sink>) -> Arc<Self> {
+        Arc::new(Self {
+            options,
+            sink,
+            files: Files::default(),
+            started: Instant::now(),
+            started_ticks: ticks(),
+            closing: AtomicBool::new(false),
+            state: Mutex::default(),
+            watcher_ended: Condvar::new(),
+        })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn now_ns(&self) -> u64 {
+        self.started.elapsed().as_nanos() as u64
+    }
+
+    pub fn clock(&self) -> Clock {
+        let (now, elapsed) = (ticks(), self.now_ns());
+        Clock { started: self.started_ticks, now, ns_per_tick: elapsed as f64 / (now - self.started_ticks).max(1) as f64 }
+    }
+
+    pub fn warn(&self, warning: String) {
+        let warnings = &mut self.state().warnings;
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+
+    /// Warns that part of the run went unobserved.
+    pub fn missed(&self, warning: String) {
+        self.state().incomplete = true;
+        self.warn(warning);
+    }
+
+    pub fn note_killed(&self, pid: u32, signal: i32) {
+        self.state().killed.push((pid, signal));
+    }
+
+    pub fn register(&self, segment: &Arc<Segment>) {
+        let segments = &mut self.state().segments;
+        segments.retain(|segment| segment.strong_count() > 0);
+        segments.push(Arc::downgrade(segment));
+    }
+
+    /// Runs `watch` on a thread that the recording waits for. If none can be had, it is dropped.
+    pub fn spawn(self: &Arc<Self>, watch: impl FnOnce(&Arc<Self>) + Send + 'static) {
+        struct Counted(Arc<Session>);
+        impl Drop for Counted {
+            fn drop(&mut self) {
+                if std::thread::panicking() {
+                    self.0.missed("a fault in memops lost the record of one process\n  please report it".into());
+                }
+                self.0.state().watchers -= 1;
+                self.0.watcher_ended.notify_all();
+            }
+        }
+        self.state().watchers += 1;
+        let counted = Counted(self.clone());
+        let thread = std::thread::Builder::new().name("watcher".into()).stack_size(WATCHER_STACK);
+        if let Err(error) = thread.spawn(move || watch(&{ counted }.0)) {
+            self.missed(format!("a process was not recorded, for want of a thread: {error}\n  raise `ulimit -u`"));
+        }
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.closing.load(Ordering::Acquire)
+    }
+
+    pub fn has_watchers(&self) -> bool {
+        self.state().watchers > 0
+    }
+
+    /// Has every watcher hand in what it has, and waits for them.
+    pub fn close(&self, status: u8) -> Outcome {
+        let duration_ns = self.now_ns();
+        self.closing.store(true, Ordering::Release);
+        let mut state = self.state();
+        while state.watchers > 0 {
+            state.segments.iter().filter_map(Weak::upgrade).for_each(|segment| ring(&segment));
+            state = self.watcher_ended.wait_timeout(state, Duration::from_millis(50)).unwrap_or_else(PoisonError::into_inner).0;
+        }
+        let State { incomplete, warnings, killed, .. } = std::mem::take(&mut *state);
+        Outcome { status, duration_ns, complete: !incomplete, warnings, killed }
+    }
+}

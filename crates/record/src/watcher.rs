@@ -1,0 +1,212 @@
+//! The thread that looks after one program in one process, until it ends or is replaced.
+
+use crate::follow::{self, Attempt};
+use crate::inject::{self, PAYLOAD};
+use crate::modules::Loaded;
+use crate::session::Session;
+use crate::timeline::Sampler;
+use crate::{command, harvest, procfs};
+use memops_profile::{Identity, TimelinePoint};
+use memops_sys::process::Handle;
+use memops_sys::shared::{self, Segment};
+use memops_wire::{Header, Request};
+use rustc_hash::FxHashMap;
+use std::mem::offset_of;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Weak, mpsc};
+use std::time::Duration;
+
+/// How often a process is checked for an end that it could not announce, and how often once it has announced one.
+const CHECK: Duration = Duration::from_millis(100);
+const LAST_CHECK: Duration = Duration::from_millis(2);
+/// How long a forked child has to say hello, before it is taken to have been killed.
+const HELLO_NS: u64 = 30_000_000_000;
+/// The same, once the command has ended.
+const LATE_HELLO_NS: u64 = 200_000_000;
+
+pub struct Watcher {
+    pub session: Arc<Session>,
+    pub segment: Arc<Segment>,
+    /// The size that the segment was made with, which the program cannot overwrite.
+    pub segment_bytes: u64,
+    pub identity: Identity,
+    /// By the number that the agent has for each, less one.
+    pub modules: Vec<Loaded>,
+    pub sampler: Sampler,
+    /// `None` until a forked child has said hello.
+    process: Option<Handle>,
+    /// The process's id as it knows it, which differs in another namespace.
+    own_pid: u32,
+    fork_failed: Arc<AtomicBool>,
+    /// By segment id.
+    forks: FxHashMap<u64, Weak<AtomicBool>>,
+    /// By thread, with whether the thread is this process's and not a `vfork` child's.
+    attempts: FxHashMap<u32, (Attempt, bool)>,
+}
+
+impl Watcher {
+    /// From here on the agent waits for this thread's answers, so the watcher must be run.
+    fn new(session: &Arc<Session>, segment: Segment, segment_bytes: u64, command: Vec<String>) -> Self {
+        let segment = Arc::new(segment);
+        segment.hold(offset_of!(Header, listener));
+        session.register(&segment);
+        Self {
+            session: session.clone(),
+            segment,
+            segment_bytes,
+            identity: Identity { command, start_ns: session.now_ns(), ..Identity::default() },
+            modules: Vec::new(),
+            sampler: Sampler::new(),
+            process: None,
+            own_pid: 0,
+            fork_failed: Arc::default(),
+            forks: FxHashMap::default(),
+            attempts: FxHashMap::default(),
+        }
+    }
+
+    pub fn after_exec(session: &Arc<Session>, segment: Segment, pid: u32) -> Self {
+        let bytes = segment.head::<Header>().config.segment_bytes;
+        let mut watcher = Self::new(session, segment, bytes, procfs::command_line(pid));
+        watcher.meet(pid);
+        watcher
+    }
+
+    fn meet(&mut self, pid: u32) {
+        (self.identity.pid, self.process) = (pid, Handle::open(pid).ok());
+    }
+
+    pub fn header(&self) -> &Header {
+        self.segment.head()
+    }
+
+    pub fn run(mut self) {
+        let segment = self.segment.clone();
+        let mailbox = &segment.head::<Header>().mailbox;
+        loop {
+            let rung = mailbox.doorbell.load(Acquire);
+            let asked = mailbox.asked.load(Acquire);
+            if asked != mailbox.answered.load(Relaxed) {
+                mailbox.answer.store(self.answer(), Relaxed);
+                mailbox.answered.store(asked, Release);
+                shared::wake(&mailbox.answered);
+            }
+            if self.is_over() {
+                break;
+            }
+            if self.sampler.time_left().is_zero() {
+                self.sample(self.identity.pid);
+            }
+            let check = if self.identity.status.is_some() { LAST_CHECK } else { CHECK };
+            shared::wait(&mailbox.doorbell, rung, check.min(self.sampler.time_left()));
+        }
+        segment.release(offset_of!(Header, listener));
+        shared::wake(&mailbox.answered);
+        drop(segment);
+        if self.identity.pid != 0 {
+            self.identity.end_ns = self.session.now_ns();
+            let (observation, session) = (harvest::observe(&self), self.session.clone());
+            drop(self);
+            session.sink.observed(observation);
+        }
+    }
+
+    fn is_over(&self) -> bool {
+        let Some(process) = &self.process else {
+            let patience = if self.session.is_closing() { LATE_HELLO_NS } else { HELLO_NS };
+            return self.identity.pid != 0
+                || self.fork_failed.load(Acquire)
+                || self.session.now_ns() - self.identity.start_ns > patience;
+        };
+        if process.has_ended() || self.attempts.values().any(|(attempt, own)| *own && attempt.succeeded()) {
+            return true;
+        }
+        if self.session.is_closing() && self.identity.status.is_none() {
+            let name = self.identity.command.first().map_or("a process", String::as_str);
+            self.session.missed(format!("{name} was still running when the command ended\n  `--wait-all` records it to its end"));
+        }
+        self.session.is_closing()
+    }
+
+    fn sample(&mut self, tid: u32) {
+        let live_bytes = (self.header().heap.live_bytes.load(Relaxed) as i64).max(0) as u64;
+        let time_ns = self.session.now_ns();
+        self.sampler.add(|| Some(TimelinePoint { time_ns, live_bytes, resident_bytes: procfs::resident_bytes(tid)? }));
+    }
+
+    fn answer(&mut self) -> u64 {
+        let mailbox = &self.header().mailbox;
+        let request = Request::from_number(mailbox.request.load(Relaxed));
+        let (pid, tid) = (mailbox.pid.load(Relaxed), mailbox.tid.load(Relaxed));
+        let [first, second] = [0, 1].map(|index| mailbox.arguments[index].load(Relaxed));
+        if self.own_pid == 0 {
+            self.own_pid = pid;
+        }
+        if request == Some(Request::Hello) {
+            self.meet(self.segment.last_user());
+        }
+        // In another namespace, only the process's own id is known here.
+        let tid = if self.own_pid == self.identity.pid { tid } else { self.identity.pid };
+        match request {
+            Some(Request::Module) => return self.describe_module(tid, first).unwrap_or(0),
+            Some(Request::PrepareFork) => return self.prepare_fork(tid).map_or(0, |id| id + 1),
+            Some(Request::CancelFork) => {
+                self.forks.remove(&first).and_then(|failed| failed.upgrade()).inspect(|failed| failed.store(true, Release));
+            }
+            Some(Request::PrepareExec) => self.prepare_exec(tid, pid == self.own_pid, first as i32, second),
+            Some(Request::CancelExec) => self.attempts.remove(&tid).map_or((), |(attempt, _)| attempt.cancel()),
+            Some(Request::Exit) => self.before_exit(tid, first as i32),
+            Some(Request::ChildKilled) => self.session.note_killed(first as u32, second as i32),
+            Some(Request::Hello) | None => {}
+        }
+        0
+    }
+
+    fn describe_module(&mut self, tid: u32, address: u64) -> Option<u64> {
+        let loaded = Loaded::at(&self.session, tid, address)?;
+        self.segment.write(PAYLOAD, &loaded.payload());
+        // A library that is loaded again in the same place keeps its number, and so its sites and stacks.
+        let same = |known: &Loaded| Arc::ptr_eq(&known.binary, &loaded.binary) && known.bias == loaded.bias;
+        let index = self.modules.iter().position(same).unwrap_or_else(|| {
+            self.modules.push(loaded);
+            self.modules.len() - 1
+        });
+        Some(index as u64 + 1)
+    }
+
+    fn prepare_fork(&mut self, tid: u32) -> Option<u64> {
+        let missed = |error| self.session.missed(format!("a forked child was not recorded: {error}"));
+        let segment = inject::new_segment(self.segment_bytes, tid).map_err(missed).ok()?;
+        let (id, bytes) = (segment.id() as u64, self.segment_bytes);
+        let (command, modules) = (self.identity.command.clone(), self.modules.clone());
+        let (ready, listening) = mpsc::channel();
+        self.session.spawn(move |session| {
+            let watcher = Self { modules, ..Self::new(session, segment, bytes, command) };
+            let _ = ready.send(Arc::downgrade(&watcher.fork_failed));
+            watcher.run();
+        });
+        self.forks.retain(|_, failed| failed.strong_count() > 0);
+        self.forks.insert(id, listening.recv().ok()?);
+        Some(id)
+    }
+
+    fn prepare_exec(&mut self, tid: u32, own: bool, directory: i32, path: u64) {
+        self.attempts.retain(|_, (attempt, _)| !attempt.is_over());
+        let file = procfs::path_at(tid, directory, path);
+        let name = || file.as_ref().and_then(|file| file.canonicalize().ok()).map_or("a program".into(), |file| file.display().to_string());
+        if file.as_deref().is_some_and(command::gains_privileges) {
+            return follow::runs_natively(&self.session, &name(), follow::PRIVILEGED);
+        }
+        match Attempt::of_descendant(&self.session, tid, &self.segment) {
+            Ok(attempt) => drop(self.attempts.insert(tid, (attempt, own))),
+            Err(error) => follow::runs_natively(&self.session, &name(), &format!("memops cannot attach to it ({error})")),
+        }
+    }
+
+    /// The exiting thread waits meanwhile, and the process's memory is still whole.
+    fn before_exit(&mut self, tid: u32, status: i32) {
+        self.identity.status = Some(status);
+        self.sample(tid);
+    }
+}
