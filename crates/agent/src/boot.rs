@@ -1,7 +1,9 @@
 //! The first thing that runs in the process, before the program's first instruction.
 
 use crate::thread::Thread;
-use crate::{arch, code_cache, count, dispatch, heap, mappings, modules, os, recorder, segment, shadow, signals, stacks};
+use crate::{
+    arch, code_cache, count, dispatch, heap, mappings, modules, os, recorder, segment, shadow, signals, stacks,
+};
 use memops_wire::{Mapping, Start};
 use zerocopy::FromBytes;
 

@@ -215,7 +215,10 @@ impl Cache {
 fn source(mappings: &Mappings, Location { pc, bare }: Location) -> Option<arch::Source<'static>> {
     let (start, area) = mappings.at(pc).filter(|(_, area)| area.executable())?;
     // A block, and even one instruction, may run on into the next mapping.
-    let next = mappings.at(area.end).map(|(_, next)| next).filter(|next| next.executable() && area.end - pc < arch::LARGEST_SOURCE);
+    let next = mappings
+        .at(area.end)
+        .map(|(_, next)| next)
+        .filter(|next| next.executable() && area.end - pc < arch::LARGEST_SOURCE);
     let end = next.map_or(area.end, |next| next.end);
     let applies = |hook: &crate::hooks::Hook| bare == (hook.kind == HookKind::Escape);
     let mut hooks = mappings.hooks.range(pc..pc + arch::LARGEST_SOURCE).filter(|(_, hook)| applies(hook)).peekable();

@@ -18,6 +18,8 @@
 
 extern crate alloc;
 
+#[path = "x86/mod.rs"]
+mod arch;
 mod boot;
 mod code_cache;
 mod count;
@@ -37,8 +39,6 @@ mod stacks;
 mod sync;
 mod syscall;
 mod thread;
-#[path = "x86/mod.rs"]
-mod arch;
 
 pub use boot::boot;
 pub use memory::Allocator;

@@ -8,12 +8,8 @@ use alloc::vec::Vec;
 use core::ops::Range;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-pub static ALL: Mutex<Mappings> = Mutex::new(Mappings {
-    areas: BTreeMap::new(),
-    hooks: BTreeMap::new(),
-    unwind_rules: new_map(),
-    program_break: 0,
-});
+pub static ALL: Mutex<Mappings> =
+    Mutex::new(Mappings { areas: BTreeMap::new(), hooks: BTreeMap::new(), unwind_rules: new_map(), program_break: 0 });
 
 /// Rises when a module goes away, which outdates whatever a thread remembers about code addresses.
 pub static CODE_EPOCH: AtomicU32 = AtomicU32::new(0);
@@ -71,11 +67,19 @@ impl Area {
 impl Mappings {
     /// The area that holds an address, and its start.
     pub fn at(&self, address: u64) -> Option<(u64, Area)> {
-        self.areas.range(..=address).next_back().filter(|(_, area)| address < area.end).map(|(start, area)| (*start, *area))
+        self.areas
+            .range(..=address)
+            .next_back()
+            .filter(|(_, area)| address < area.end)
+            .map(|(start, area)| (*start, *area))
     }
 
     pub fn any_executable(&self, range: Range<u64>) -> bool {
-        self.areas.range(..range.end).rev().take_while(|(_, area)| area.end > range.start).any(|(_, area)| area.executable())
+        self.areas
+            .range(..range.end)
+            .rev()
+            .take_while(|(_, area)| area.end > range.start)
+            .any(|(_, area)| area.executable())
     }
 
     pub fn insert(&mut self, start: u64, area: Area) {

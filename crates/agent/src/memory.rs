@@ -45,7 +45,8 @@ pub fn map(bytes: u64) -> u64 {
     let bytes = bytes.next_multiple_of(wire::PAGE);
     loop {
         // Addresses are handed out in a circle, skipping what is still mapped from the last round.
-        let address = wire::DYNAMIC.start + NEXT.fetch_add(bytes, Relaxed) % ((wire::DYNAMIC.end - wire::DYNAMIC.start) / 2);
+        let address =
+            wire::DYNAMIC.start + NEXT.fetch_add(bytes, Relaxed) % ((wire::DYNAMIC.end - wire::DYNAMIC.start) / 2);
         match map_at(address, bytes, READ_WRITE) {
             result if result == os::error(os::EEXIST) => {}
             result if os::failed(result) => out_of_memory(),

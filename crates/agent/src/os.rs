@@ -43,7 +43,9 @@ pub fn yield_processor() {
 pub fn futex_wait(word: &AtomicU32, value: u32, flags: u32) {
     let timeout = [0u64, 100_000_000];
     // SAFETY: both pointers are valid, and the kernel only reads them.
-    unsafe { call(__NR_futex, [word.as_ptr() as u64, (FUTEX_WAIT | flags).into(), value.into(), timeout.as_ptr() as u64]) };
+    unsafe {
+        call(__NR_futex, [word.as_ptr() as u64, (FUTEX_WAIT | flags).into(), value.into(), timeout.as_ptr() as u64])
+    };
 }
 
 pub fn futex_wake(word: &AtomicU32, flags: u32) {

@@ -99,7 +99,9 @@ impl Inherited {
 unsafe fn copy<T>(table: &Table<T>, len: u64) {
     let source = address(table, 0);
     // SAFETY: the caller's promise.
-    unsafe { source.byte_add((wire::NEXT_SEGMENT - wire::SEGMENT) as usize).copy_from_nonoverlapping(source, len as usize) };
+    unsafe {
+        source.byte_add((wire::NEXT_SEGMENT - wire::SEGMENT) as usize).copy_from_nonoverlapping(source, len as usize)
+    };
     table.len.store(len, Release);
 }
 

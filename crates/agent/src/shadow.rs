@@ -171,7 +171,8 @@ impl Leaf {
     pub fn fill(&self, range: Range<u64>, value: u32) {
         let granules = &self.values[granule(range.start)..=granule(range.end - 1)];
         // SAFETY: they belong to one object, which only this thread is changing. Plain stores let the loop be vectors.
-        unsafe { core::slice::from_raw_parts_mut(granules.as_ptr().cast::<u32>().cast_mut(), granules.len()) }.fill(value);
+        unsafe { core::slice::from_raw_parts_mut(granules.as_ptr().cast::<u32>().cast_mut(), granules.len()) }
+            .fill(value);
     }
 
     fn address(&self) -> u64 {
@@ -305,7 +306,9 @@ pub fn clear_unless_heap(pages: Range<u64>) {
     let pages = pages.start..pages.end.min(1 << wire::FOLDED_SHIFT);
     let class = cell(leaf(pages.start).value(pages.start), pages.start) >> OFFSET_BITS;
     let kind = || wire::ClassKind::from_number(segment::get(&segment::tables().classes, class as u32).kind);
-    if !pages.is_empty() && !matches!(kind(), Some(wire::ClassKind::Heap | wire::ClassKind::MixedHeap | wire::ClassKind::Histogram)) {
+    if !pages.is_empty()
+        && !matches!(kind(), Some(wire::ClassKind::Heap | wire::ClassKind::MixedHeap | wire::ClassKind::Histogram))
+    {
         replace_pages(pages, 0);
     }
 }

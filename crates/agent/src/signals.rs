@@ -141,11 +141,17 @@ fn swap_real_action(signal: u32, new: Option<&Action>) -> Result<Action, i64> {
 pub fn swap_action(thread: &Thread, signal: u32, new: Option<Action>) -> Result<Action, i64> {
     let mut actions = thread.signals.actions.lock();
     let own = actions.get_mut((signal as usize).wrapping_sub(1)).ok_or(os::error(os::EINVAL))?;
-    let replaced = new.filter(|action| action.handler > IGNORE || (bit(signal) & GUARDED != 0 && action.handler == DEFAULT));
+    let replaced =
+        new.filter(|action| action.handler > IGNORE || (bit(signal) & GUARDED != 0 && action.handler == DEFAULT));
     let real = replaced.map(|action| {
         let (handler, restorer) = arch::signal_entry();
         let kept = action.flags & u64::from(os::SA_RESTART | os::SA_NOCLDSTOP | os::SA_NOCLDWAIT);
-        Action { handler, flags: kept | u64::from(os::SA_SIGINFO | os::SA_ONSTACK | os::SA_RESTORER), restorer, mask: !0 }
+        Action {
+            handler,
+            flags: kept | u64::from(os::SA_SIGINFO | os::SA_ONSTACK | os::SA_RESTORER),
+            restorer,
+            mask: !0,
+        }
     });
     let real_old = swap_real_action(signal, real.or(new).as_ref())?;
     let old = own.unwrap_or(real_old);
@@ -164,7 +170,10 @@ pub extern "C" fn on_signal(signal: u32, information: &Information, context: &mu
     let pc = context.pc();
     if is_fault && memops_wire::AREA.contains(&pc) && !code_cache::contains(pc) && !context.is_leap() {
         let at = pc - memops_wire::IMAGE;
-        os::fail(format_args!("it got signal {signal} at its offset {at:#x}, for the address {:#x}", information.address));
+        os::fail(format_args!(
+            "it got signal {signal} at its offset {at:#x}, for the address {:#x}",
+            information.address
+        ));
     }
     if block.public.attention.load(Acquire) & thread::SIGNAL == 0 {
         let captured = Signal { information: *information, interrupted: context.interrupted(), is_fault };
@@ -182,7 +191,8 @@ pub extern "C" fn on_signal(signal: u32, information: &Information, context: &mu
 }
 
 fn send_again(information: &Information) {
-    let arguments = [os::pid().into(), os::tid().into(), information.signal.into(), core::ptr::from_ref(information) as u64];
+    let arguments =
+        [os::pid().into(), os::tid().into(), information.signal.into(), core::ptr::from_ref(information) as u64];
     // SAFETY: the kernel only reads the information.
     unsafe { os::call(os::__NR_rt_tgsigqueueinfo, arguments) };
 }
@@ -279,7 +289,8 @@ fn enter_handler(thread: &mut Thread, signal: &Signal, action: &Action) -> Optio
 /// `rt_sigreturn`, with every signal blocked. An unreadable frame is fatal, as it is natively.
 pub fn leave_handler(thread: &mut Thread, mask: u64) {
     let address = SignalFrame::being_left(&thread.context);
-    let Some(frame) = os::read::<SignalFrame>(address).filter(|frame| frame.leave(&mut thread.context).is_some()) else {
+    let Some(frame) = os::read::<SignalFrame>(address).filter(|frame| frame.leave(&mut thread.context).is_some())
+    else {
         os::swap_signal_mask(raise_bad_frame(mask, true));
         return;
     };

@@ -60,7 +60,14 @@ pub fn start() {
 
 impl Unwinder {
     pub fn new() -> Self {
-        Self { rules: Vec::new(), calls: Vec::new(), previous: Vec::new(), fresh: Vec::new(), readable: 0..0, epoch: !0 }
+        Self {
+            rules: Vec::new(),
+            calls: Vec::new(),
+            previous: Vec::new(),
+            fresh: Vec::new(),
+            readable: 0..0,
+            epoch: !0,
+        }
     }
 
     fn refresh(&mut self) {
@@ -99,7 +106,8 @@ impl Unwinder {
     fn step(&mut self, frame: &Frame) -> Option<(Frame, u64)> {
         let (rule, end) = (self.code(frame.pc, frame.interrupted).rule, self.readable.end);
         // SAFETY: the word lies in the mapping of the stack that the thread is using, above its stack pointer.
-        let read = |address: u64| (frame.sp..end.saturating_sub(7)).contains(&address).then(|| unsafe { word(address) });
+        let read =
+            |address: u64| (frame.sp..end.saturating_sub(7)).contains(&address).then(|| unsafe { word(address) });
         rule.step(frame, read).filter(|(caller, _)| self.code(caller.pc, caller.interrupted).runs)
     }
 
@@ -147,7 +155,9 @@ impl Unwinder {
     /// Whether the previous walk ends with this frame, and still holds above it. Drops what no longer holds.
     #[inline]
     fn rejoins(&mut self, frame: &Frame) -> bool {
-        let Some((_, above)) = self.previous.split_last().filter(|(last, _)| (last.sp, last.pc) == (frame.sp, frame.pc)) else {
+        let Some((_, above)) =
+            self.previous.split_last().filter(|(last, _)| (last.sp, last.pc) == (frame.sp, frame.pc))
+        else {
             return false;
         };
         // SAFETY: the previous walk read these slots in this mapping, and they are above the stack pointer.
@@ -202,12 +212,14 @@ fn intern(nodes: &mut Map<(u32, u32, u64), u32>, call: Call) -> u32 {
     }
     let table = &segment::tables().calls;
     let record = |node: u32| segment::get(table, node);
-    let ancestors = core::iter::successors(Some(call.caller), |&node| Some(record(node).caller)).take_while(|&node| node != 0);
+    let ancestors =
+        core::iter::successors(Some(call.caller), |&node| Some(record(node).caller)).take_while(|&node| node != 0);
     let mut repeats = ancestors.filter(|&node| (record(node).module, record(node).pc) == (call.module, call.pc));
     let caller = record(call.caller);
     let node = if call.caller != 0 && (caller.module, caller.function) == (call.module, call.function) {
         intern(nodes, Call { caller: caller.caller, ..call })
-    } else if let Some(nearest) = repeats.next().filter(|_| table.len.load(Relaxed) > ROOMY || repeats.next().is_some()) {
+    } else if let Some(nearest) = repeats.next().filter(|_| table.len.load(Relaxed) > ROOMY || repeats.next().is_some())
+    {
         nearest
     } else if let Some((node, _)) = segment::append(table, call) {
         node

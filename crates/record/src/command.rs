@@ -21,7 +21,10 @@ pub fn find(name: &OsStr) -> Result<PathBuf, Error> {
     };
     match candidates.iter().find(|file| file.is_file() && process::may_execute(file)) {
         Some(file) => Ok(file.clone()),
-        None => Err(candidates.into_iter().find(|file| file.exists()).map_or(Error::NotFound(name.into()), Error::NotExecutable)),
+        None => Err(candidates
+            .into_iter()
+            .find(|file| file.exists())
+            .map_or(Error::NotFound(name.into()), Error::NotExecutable)),
     }
 }
 

@@ -43,7 +43,8 @@ impl Elf {
             if loads.iter().any(inside) { [start, size] } else { [0, 0] }
         };
         let section = file.section_by_name(".eh_frame").map_or([0, 0], |section| [section.address(), section.size()]);
-        let index = headers(elf::PT_GNU_EH_FRAME).next().map_or([0, 0], |header| [header.p_vaddr(LE), header.p_memsz(LE)]);
+        let index =
+            headers(elf::PT_GNU_EH_FRAME).next().map_or([0, 0], |header| [header.p_vaddr(LE), header.p_memsz(LE)]);
 
         let (mut hooks, mut objects) = (Vec::new(), Vec::new());
         for symbol in file.symbols().chain(file.dynamic_symbols()).filter(|symbol| symbol.section_index().is_some()) {
@@ -53,7 +54,12 @@ impl Elf {
             } else if matches!(kind, elf::STT_FUNC | elf::STT_GNU_IFUNC)
                 && let Some((hook, unit)) = symbol.name().ok().and_then(|name| rules.hook(name))
             {
-                hooks.push(wire::Hook { address, kind: hook as u32, unit, resolver: (kind == elf::STT_GNU_IFUNC).into() });
+                hooks.push(wire::Hook {
+                    address,
+                    kind: hook as u32,
+                    unit,
+                    resolver: (kind == elf::STT_GNU_IFUNC).into(),
+                });
             }
         }
         // Where aliases disagree, the kind that comes first is the more general.

@@ -56,7 +56,8 @@ impl Attempt {
             let pid = tracee.tid();
             replaced.store(true, SeqCst);
             predecessor.as_ref().and_then(Weak::upgrade).inspect(|segment| session::ring(segment));
-            let injected = inject::inject(session, &mut tracee).map(|segment| Watcher::after_exec(session, segment, pid));
+            let injected =
+                inject::inject(session, &mut tracee).map(|segment| Watcher::after_exec(session, segment, pid));
             match &injected {
                 Err(_) if predecessor.is_none() => signals::send(pid, signals::SIGKILL),
                 Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}

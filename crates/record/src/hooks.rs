@@ -19,20 +19,27 @@ impl Rules<'_> {
     pub fn hook(&self, symbol: &str) -> Option<(HookKind, u16)> {
         let name = symbol.split('@').next()?;
         // The dynamic linker's own small allocator never frees, and hands over to the real one.
-        let allocator = if self.module.starts_with("ld-linux") || self.module.starts_with("ld-2.") { None } else { self.allocator(name) };
+        let allocator = if self.module.starts_with("ld-linux") || self.module.starts_with("ld-2.") {
+            None
+        } else {
+            self.allocator(name)
+        };
         allocator.or_else(|| narrow(name)).map(|kind| (kind, 1)).or_else(|| Some((wide(name)?, WIDE_CHARACTER)))
     }
 
     fn allocator(&self, name: &str) -> Option<HookKind> {
         let named = self.allocators.iter().find_map(|allocator| {
-            [(&allocator.allocate, Malloc), (&allocator.free, Free)].into_iter().find(|(wanted, _)| is_named(name, wanted))
+            [(&allocator.allocate, Malloc), (&allocator.free, Free)]
+                .into_iter()
+                .find(|(wanted, _)| is_named(name, wanted))
         });
         if let Some((_, kind)) = named {
             return Some(kind);
         }
         if name.starts_with("_Z") {
             // The standard libraries' operators only call `malloc` and `free`, around a handler that must be seen.
-            return operator(name).filter(|_| !self.module.starts_with("libstdc++") && !self.module.starts_with("libc++"));
+            return operator(name)
+                .filter(|_| !self.module.starts_with("libstdc++") && !self.module.starts_with("libc++"));
         }
         let unprefixed = || ALLOCATOR_PREFIXES.iter().find_map(|prefix| standard(name.strip_prefix(prefix)?));
         standard(name).or_else(|| special(name)).or_else(unprefixed).or_else(|| rust(name))
@@ -95,7 +102,8 @@ fn operator(name: &str) -> Option<HookKind> {
 
 /// Rust's global allocator, whose symbols newer compilers mangle.
 fn rust(name: &str) -> Option<HookKind> {
-    let function = name.rsplit_once("__rust_").filter(|(before, _)| before.is_empty() || before.contains("7___rustc"))?.1;
+    let function =
+        name.rsplit_once("__rust_").filter(|(before, _)| before.is_empty() || before.contains("7___rustc"))?.1;
     Some(match function {
         "alloc" | "alloc_zeroed" => Malloc,
         "realloc" => RustRealloc,

@@ -24,9 +24,14 @@ const STRICT_LIMIT: u64 = 4 << 30;
 const LINE_BYTES: u64 = 64;
 
 fn config(session: &Session, pid: u32) -> Config {
-    let limit = process::address_space_limit(pid).or(procfs::overcommit_is_strict().then_some(STRICT_LIMIT)).unwrap_or(u64::MAX);
-    let level = |level: memops_profile::CacheLevel| ((level.bytes / LINE_BYTES / u64::from(level.ways)).max(1) as u32, level.ways);
-    let [(l1_sets, l1_ways), (ll_sets, ll_ways)] = session.options.cache.map_or([(0, 0); 2], |cache| [cache.l1, cache.ll].map(level));
+    let limit = process::address_space_limit(pid)
+        .or(procfs::overcommit_is_strict().then_some(STRICT_LIMIT))
+        .unwrap_or(u64::MAX);
+    let level = |level: memops_profile::CacheLevel| {
+        ((level.bytes / LINE_BYTES / u64::from(level.ways)).max(1) as u32, level.ways)
+    };
+    let [(l1_sets, l1_ways), (ll_sets, ll_ways)] =
+        session.options.cache.map_or([(0, 0); 2], |cache| [cache.l1, cache.ll].map(level));
     Config {
         segment_bytes: (limit / 16).clamp(SMALLEST_SEGMENT, SEGMENT_BYTES).next_multiple_of(PAGE),
         code_bytes: (limit / 32).clamp(SMALLEST_CODE, CODE_BYTES).next_multiple_of(PAGE),
@@ -53,14 +58,16 @@ pub fn inject(session: &Session, tracee: &mut Tracee) -> io::Result<Segment> {
     run_to_syscall_stop(tracee)?;
     let (pid, registers) = (tracee.tid(), tracee.registers()?);
     let (pc, stack_pointer) = x86::position(&registers).ok_or_else(|| io::Error::other("it is a 32-bit program"))?;
-    let memory = procfs::memory(pid).map_err(|error| io::Error::other(format!("its memory cannot be read ({error})")))?;
+    let memory =
+        procfs::memory(pid).map_err(|error| io::Error::other(format!("its memory cannot be read ({error})")))?;
 
     let config = config(session, pid);
     let mut segment = new_segment(config.segment_bytes, pid)?;
     let header = segment.head_mut::<Header>();
     (header.config, header.tables) = (config, Tables::laid_out(config.segment_bytes));
     let mappings: Vec<wire::Mapping> = procfs::mappings(pid)?.iter().filter_map(procfs::Mapping::to_wire).collect();
-    let start = Start { pc, stack_pointer, entry: procfs::entry_point(pid).unwrap_or(pc), mappings: mappings.len() as u64 };
+    let start =
+        Start { pc, stack_pointer, entry: procfs::entry_point(pid).unwrap_or(pc), mappings: mappings.len() as u64 };
     segment.write(PAYLOAD, &[start.as_bytes(), mappings.as_bytes()].concat());
 
     let mut first_instruction = x86::SYSCALL_INSTRUCTION;
@@ -68,7 +75,11 @@ pub fn inject(session: &Session, tracee: &mut Tracee) -> io::Result<Segment> {
     memory.write_all_at(&x86::SYSCALL_INSTRUCTION, pc)?;
     let mapped = map(tracee, &registers, &segment).and_then(|()| memory.write_all_at(&AGENT.bytes, wire::IMAGE));
     memory.write_all_at(&first_instruction, pc)?;
-    tracee.set_registers(&if mapped.is_ok() { x86::moved_to(&registers, AGENT.entry, AGENT.end) } else { registers })?;
+    tracee.set_registers(&if mapped.is_ok() {
+        x86::moved_to(&registers, AGENT.entry, AGENT.end)
+    } else {
+        registers
+    })?;
     mapped.map(|()| segment)
 }
 

@@ -56,7 +56,9 @@ fn supervise(session: &Session, command: u32, witness: &mut Witness) -> u8 {
                 }
                 Change::Exited(code) if pid == command => status = Some(code as u8),
                 // A shell must see its job stop. A SIGSTOP from elsewhere is undone from there, for the program alone.
-                Change::Stopped(signal) if pid == command && (signal != signals::SIGSTOP || signals::in_foreground()) => {
+                Change::Stopped(signal)
+                    if pid == command && (signal != signals::SIGSTOP || signals::in_foreground()) =>
+                {
                     signals::stop_self(signal);
                 }
                 Change::Exited(_) | Change::Stopped(_) => {}

@@ -49,7 +49,10 @@ fn open(tid: u32, mapping: &Mapping) -> Option<File> {
 
 fn read(session: &Session, file: File, path: PathBuf) -> Option<Arc<Binary>> {
     let name = path.file_name()?.to_string_lossy();
-    let elf = Elf::parse(&memops_sys::file::map(&file).ok()?, &Rules { module: &name, allocators: &session.options.allocators })?;
+    let elf = Elf::parse(
+        &memops_sys::file::map(&file).ok()?,
+        &Rules { module: &name, allocators: &session.options.allocators },
+    )?;
     let contents = Some(format!("/proc/self/fd/{}", file.as_raw_fd()).into());
     let module = Module { path, build_id: elf.build_id.clone(), contents };
     session.sink.loaded(&module);
@@ -59,9 +62,11 @@ fn read(session: &Session, file: File, path: PathBuf) -> Option<Arc<Binary>> {
 impl Loaded {
     /// The binary whose code a thread has at an address.
     pub fn at(session: &Session, tid: u32, address: u64) -> Option<Self> {
-        let mapping = procfs::mappings(tid).ok()?.into_iter().find(|mapping| (mapping.start..mapping.end).contains(&address))?;
+        let mapping =
+            procfs::mappings(tid).ok()?.into_iter().find(|mapping| (mapping.start..mapping.end).contains(&address))?;
         let file = open(tid, &mapping)?;
-        let id = file.metadata().map(|file| (file.dev(), file.ino(), file.size(), file.mtime(), file.mtime_nsec())).ok()?;
+        let id =
+            file.metadata().map(|file| (file.dev(), file.ino(), file.size(), file.mtime(), file.mtime_nsec())).ok()?;
         let entry = session.files.0.lock().unwrap_or_else(PoisonError::into_inner).entry(id).or_default().clone();
         let binary = entry.get_or_init(|| read(session, file, mapping.path)).clone()?;
         let offset = mapping.offset + (address - mapping.start);
@@ -74,7 +79,11 @@ impl Loaded {
     pub fn payload(&self) -> Vec<u8> {
         let (elf, moved) = (&self.binary.elf, |address: u64| address.wrapping_add(self.bias));
         let hooks: Vec<_> = elf.hooks.iter().map(|hook| wire::Hook { address: moved(hook.address), ..*hook }).collect();
-        let data: Vec<_> = elf.data.iter().map(|data| wire::Data { start: moved(data.start), end: moved(data.end), ..*data }).collect();
+        let data: Vec<_> = elf
+            .data
+            .iter()
+            .map(|data| wire::Data { start: moved(data.start), end: moved(data.end), ..*data })
+            .collect();
         let name = self.binary.module.path.file_name().unwrap_or_default().to_string_lossy();
         let module = wire::Module {
             start: moved(elf.loads.iter().map(|load| load.addresses.start).min().unwrap_or(0) / PAGE * PAGE),

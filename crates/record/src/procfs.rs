@@ -32,7 +32,11 @@ impl Mapping {
         Some(Self {
             start: hexadecimal(start)?,
             end: hexadecimal(end)?,
-            protection: bits.iter().filter(|(letter, _)| permissions.contains(*letter)).map(|(_, bit)| *bit as u32).sum(),
+            protection: bits
+                .iter()
+                .filter(|(letter, _)| permissions.contains(*letter))
+                .map(|(_, bit)| *bit as u32)
+                .sum(),
             offset: hexadecimal(offset)?,
             inode,
             path: OsStr::from_bytes(fields.next().unwrap_or_default().trim_ascii_start()).into(),

@@ -86,7 +86,11 @@ impl Session {
 
     pub fn clock(&self) -> Clock {
         let (now, elapsed) = (ticks(), self.now_ns());
-        Clock { started: self.started_ticks, now, ns_per_tick: elapsed as f64 / (now - self.started_ticks).max(1) as f64 }
+        Clock {
+            started: self.started_ticks,
+            now,
+            ns_per_tick: elapsed as f64 / (now - self.started_ticks).max(1) as f64,
+        }
     }
 
     pub fn warn(&self, warning: String) {
@@ -147,7 +151,11 @@ impl Session {
         let mut state = self.state();
         while state.watchers > 0 {
             state.segments.iter().filter_map(Weak::upgrade).for_each(|segment| ring(&segment));
-            state = self.watcher_ended.wait_timeout(state, Duration::from_millis(50)).unwrap_or_else(PoisonError::into_inner).0;
+            state = self
+                .watcher_ended
+                .wait_timeout(state, Duration::from_millis(50))
+                .unwrap_or_else(PoisonError::into_inner)
+                .0;
         }
         let State { incomplete, warnings, killed, .. } = std::mem::take(&mut *state);
         Outcome { status, duration_ns, complete: !incomplete, warnings, killed }

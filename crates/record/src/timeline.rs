@@ -29,7 +29,8 @@ impl Sampler {
         points.extend(measure());
         if points.len() >= MOST_POINTS {
             // Keeping the higher of each pair keeps the peaks.
-            *points = points.chunks(2).filter_map(|pair| pair.iter().max_by_key(|point| point.live_bytes).copied()).collect();
+            *points =
+                points.chunks(2).filter_map(|pair| pair.iter().max_by_key(|point| point.live_bytes).copied()).collect();
             self.timeline.thinned = true;
             self.interval *= 2;
         }
@@ -45,7 +46,9 @@ mod tests {
     fn a_long_run_keeps_its_peak_in_few_points() {
         let mut sampler = Sampler::new();
         for time_ns in 0..10_000 {
-            sampler.add(|| Some(TimelinePoint { time_ns, live_bytes: if time_ns == 77 { 9 } else { 1 }, resident_bytes: 0 }));
+            sampler.add(|| {
+                Some(TimelinePoint { time_ns, live_bytes: if time_ns == 77 { 9 } else { 1 }, resident_bytes: 0 })
+            });
         }
         assert!(sampler.timeline.thinned && sampler.timeline.points.len() < MOST_POINTS);
         assert!(sampler.timeline.points.iter().any(|point| (point.time_ns, point.live_bytes) == (77, 9)));

@@ -12,8 +12,8 @@ use memops_sys::shared::{self, Segment};
 use memops_wire::{Header, Request};
 use rustc_hash::FxHashMap;
 use std::mem::offset_of;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
@@ -124,7 +124,9 @@ impl Watcher {
         }
         if self.session.is_closing() && self.identity.status.is_none() {
             let name = self.identity.command.first().map_or("a process", String::as_str);
-            self.session.missed(format!("{name} was still running when the command ended\n  `--wait-all` records it to its end"));
+            self.session.missed(format!(
+                "{name} was still running when the command ended\n  `--wait-all` records it to its end"
+            ));
         }
         self.session.is_closing()
     }
@@ -152,7 +154,10 @@ impl Watcher {
             Some(Request::Module) => return self.describe_module(tid, first).unwrap_or(0),
             Some(Request::PrepareFork) => return self.prepare_fork(tid).map_or(0, |id| id + 1),
             Some(Request::CancelFork) => {
-                self.forks.remove(&first).and_then(|failed| failed.upgrade()).inspect(|failed| failed.store(true, Release));
+                self.forks
+                    .remove(&first)
+                    .and_then(|failed| failed.upgrade())
+                    .inspect(|failed| failed.store(true, Release));
             }
             Some(Request::PrepareExec) => self.prepare_exec(tid, pid == self.own_pid, first as i32, second),
             Some(Request::CancelExec) => self.attempts.remove(&tid).map_or((), |(attempt, _)| attempt.cancel()),
@@ -194,13 +199,19 @@ impl Watcher {
     fn prepare_exec(&mut self, tid: u32, own: bool, directory: i32, path: u64) {
         self.attempts.retain(|_, (attempt, _)| !attempt.is_over());
         let file = procfs::path_at(tid, directory, path);
-        let name = || file.as_ref().and_then(|file| file.canonicalize().ok()).map_or("a program".into(), |file| file.display().to_string());
+        let name = || {
+            file.as_ref()
+                .and_then(|file| file.canonicalize().ok())
+                .map_or("a program".into(), |file| file.display().to_string())
+        };
         if file.as_deref().is_some_and(command::gains_privileges) {
             return follow::runs_natively(&self.session, &name(), follow::PRIVILEGED);
         }
         match Attempt::of_descendant(&self.session, tid, &self.segment) {
             Ok(attempt) => drop(self.attempts.insert(tid, (attempt, own))),
-            Err(error) => follow::runs_natively(&self.session, &name(), &format!("memops cannot attach to it ({error})")),
+            Err(error) => {
+                follow::runs_natively(&self.session, &name(), &format!("memops cannot attach to it ({error})"))
+            }
         }
     }
 

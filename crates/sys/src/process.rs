@@ -47,7 +47,9 @@ impl Paused {
     pub fn execute(mut self) -> io::Result<()> {
         self.go.write_all(&[0])?;
         let mut errno = [0; 4];
-        self.failure.read_exact(&mut errno).map_or(Ok(()), |()| Err(io::Error::from_raw_os_error(i32::from_ne_bytes(errno))))
+        self.failure
+            .read_exact(&mut errno)
+            .map_or(Ok(()), |()| Err(io::Error::from_raw_os_error(i32::from_ne_bytes(errno))))
     }
 }
 
@@ -123,7 +125,8 @@ pub fn may_execute(path: &Path) -> bool {
 pub fn has_file_capabilities(path: &Path) -> bool {
     let name = c"security.capability".as_ptr();
     // SAFETY: the strings are terminated, and no value is asked for.
-    c_string(path.as_os_str()).is_ok_and(|path| unsafe { libc::getxattr(path.as_ptr(), name, std::ptr::null_mut(), 0) } > 0)
+    c_string(path.as_os_str())
+        .is_ok_and(|path| unsafe { libc::getxattr(path.as_ptr(), name, std::ptr::null_mut(), 0) } > 0)
 }
 
 /// The effective user and group.

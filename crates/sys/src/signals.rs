@@ -83,7 +83,9 @@ pub fn next(longest: Duration) -> Option<(i32, u32)> {
     // SAFETY: the pointers are valid, and the kernel fills the field that is read.
     unsafe {
         let mut information: libc::siginfo_t = std::mem::zeroed();
-        let signal = check(libc::sigtimedwait(&set_of(RELAYED.into_iter().chain([SIGCHLD])), &mut information, &timeout)).ok()?;
+        let signal =
+            check(libc::sigtimedwait(&set_of(RELAYED.into_iter().chain([SIGCHLD])), &mut information, &timeout))
+                .ok()?;
         Some((signal, information.si_pid() as u32))
     }
 }
@@ -108,7 +110,8 @@ pub fn shares_group_with(pid: u32) -> bool {
 /// Whether this process's group has the terminal.
 pub fn in_foreground() -> bool {
     // SAFETY: the calls take only numbers.
-    std::fs::File::open("/dev/tty").is_ok_and(|terminal| unsafe { libc::tcgetpgrp(terminal.as_raw_fd()) == libc::getpgrp() })
+    std::fs::File::open("/dev/tty")
+        .is_ok_and(|terminal| unsafe { libc::tcgetpgrp(terminal.as_raw_fd()) == libc::getpgrp() })
 }
 
 /// A child in this process's group that reports the signals it gets.
@@ -149,7 +152,9 @@ impl Witness {
         let mut entry = libc::pollfd { fd: self.reports.as_raw_fd(), events: libc::POLLIN, revents: 0 };
         let mut reported = [0];
         // SAFETY: the pointer is to one entry.
-        while unsafe { libc::poll(&mut entry, 1, longest.as_millis() as i32) } > 0 && self.reports.read_exact(&mut reported).is_ok() {
+        while unsafe { libc::poll(&mut entry, 1, longest.as_millis() as i32) } > 0
+            && self.reports.read_exact(&mut reported).is_ok()
+        {
             if i32::from(reported[0]) == signal {
                 return true;
             }

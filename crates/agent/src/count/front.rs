@@ -39,7 +39,10 @@ impl Counters {
     #[inline]
     pub(super) fn add_small(&mut self, key: u64, counts: Counts) {
         let home = self.front.home(key);
-        match [home, home ^ 1].into_iter().find(|&index| self.front.slots.get(index).is_some_and(|slot| slot.key == key)) {
+        match [home, home ^ 1]
+            .into_iter()
+            .find(|&index| self.front.slots.get(index).is_some_and(|slot| slot.key == key))
+        {
             Some(index) => add(&mut self.front.slots[index].counts, counts),
             None => self.admit(Slot { key, counts }),
         }
@@ -75,7 +78,10 @@ impl Counters {
             return;
         };
         let mask = ((count - 1) * size_of::<Slot>() as u64) as u32;
-        let old = core::mem::replace(&mut self.front, Front { address: slots.as_ptr() as u64, mask, slots, patience: count / 2 });
+        let old = core::mem::replace(
+            &mut self.front,
+            Front { address: slots.as_ptr() as u64, mask, slots, patience: count / 2 },
+        );
         for slot in old.slots.iter_mut().filter(|slot| slot.key != 0) {
             self.admit(core::mem::take(slot));
         }

@@ -61,7 +61,8 @@ fn chain(latest: u32) -> impl Iterator<Item = u32> {
 /// The cell's position, if the lattice has it or can be extended upwards to it.
 fn position(lattice: &Lattice, cell: u64) -> Option<u64> {
     let distance = cell.wrapping_sub(lattice.first);
-    Some(distance.wrapping_mul(lattice.inverse)).filter(|&position| distance & lattice.low_bits == 0 && position <= lattice.reach)
+    Some(distance.wrapping_mul(lattice.inverse))
+        .filter(|&position| distance & lattice.low_bits == 0 && position <= lattice.reach)
 }
 
 fn last(lattice: &Lattice) -> u64 {
@@ -80,7 +81,8 @@ fn widen(lattice: &mut Lattice, cell: u64) {
     let (first, last, odd) = (lattice.first.min(cell), last(lattice).max(cell), stride >> stride.trailing_zeros());
     if stride != lattice.stride {
         // Each round of Newton's method doubles the correct bits, of which an odd number's own square has three.
-        lattice.inverse = (0..5).fold(odd, |inverse, _| inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse))));
+        lattice.inverse =
+            (0..5).fold(odd, |inverse, _| inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse))));
         lattice.low_bits = (1 << stride.trailing_zeros()) - 1;
     }
     (lattice.first, lattice.stride) = (first, stride);
@@ -183,9 +185,11 @@ impl Counters {
         }
         let record = segment::get(classes, class);
         let kind = ClassKind::from_number(record.kind);
-        let is_small_block = matches!(kind, Some(ClassKind::Heap | ClassKind::MixedHeap)) && record.value <= wire::SMALL_BYTES;
+        let is_small_block =
+            matches!(kind, Some(ClassKind::Heap | ClassKind::MixedHeap)) && record.value <= wire::SMALL_BYTES;
         let has_offsets = !matches!(kind, Some(ClassKind::Stack | ClassKind::Ignored));
-        let (used, latest) = self.lattices.add(access, cell, width, counts, if has_offsets { SINGLE_OFFSETS } else { 0 });
+        let (used, latest) =
+            self.lattices.add(access, cell, width, counts, if has_offsets { SINGLE_OFFSETS } else { 0 });
         if !has_offsets && used != 0 && at(used).stride != 1 {
             [cell & !LAST_OFFSET, cell & !LAST_OFFSET | 1].into_iter().for_each(|cell| widen(at(used), cell));
         }

@@ -28,7 +28,8 @@ pub fn start() {
 #[inline]
 fn split(line: u64, sets: u32) -> (usize, u64) {
     let sets = u64::from(sets);
-    let (set, tag) = if sets.is_power_of_two() { (line & (sets - 1), line >> sets.ilog2()) } else { (line % sets, line / sets) };
+    let (set, tag) =
+        if sets.is_power_of_two() { (line & (sets - 1), line >> sets.ilog2()) } else { (line % sets, line / sets) };
     (set as usize, tag)
 }
 
@@ -85,7 +86,8 @@ fn touch_last_level(line: u64) -> bool {
     let (set, tag) = split(line, config.ll_sets);
     let (tag, ways) = ((tag as u32).wrapping_add(1), config.ll_ways as usize);
     // SAFETY: `start` mapped this many sets, for good.
-    let tags = unsafe { core::slice::from_raw_parts((LAST_LEVEL.load(Relaxed) as *const AtomicU32).add(set * ways), ways) };
+    let tags =
+        unsafe { core::slice::from_raw_parts((LAST_LEVEL.load(Relaxed) as *const AtomicU32).add(set * ways), ways) };
     // A line near the front is in no danger, and leaving it keeps threads from fighting over the set.
     if tags[..ways.div_ceil(4)].iter().any(|cached| cached.load(Relaxed) == tag) {
         return true;

@@ -22,8 +22,8 @@ pub struct Classes {
 pub fn start() {
     for kind in [ClassKind::Mapped, ClassKind::Stack, ClassKind::Ignored] {
         for _ in 0..wire::MAPPED_CLASSES {
- append(kind, 0, 0);
-}
+            append(kind, 0, 0);
+        }
     }
     append(ClassKind::Overflow, 0, 0);
     append(ClassKind::MixedHeap, 0, u64::MAX);

@@ -30,7 +30,14 @@ pub struct Local {
 
 impl Local {
     pub fn new() -> Self {
-        Self { stats: Vec::new(), classes: classes::Recent::new(), latest_block: 0, unsettled: 0, batch: 0, operations: 0 }
+        Self {
+            stats: Vec::new(),
+            classes: classes::Recent::new(),
+            latest_block: 0,
+            unsettled: 0,
+            batch: 0,
+            operations: 0,
+        }
     }
 
     pub fn start_thread(&mut self) {

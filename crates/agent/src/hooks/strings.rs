@@ -101,9 +101,11 @@ pub fn on_return(thread: &mut Thread) {
         Strpbrk => (text.found(a, result).unwrap_or_else(|| text.whole(a)), text.whole(b), (a, 0)),
         _ => return,
     };
-    for (operand, direction, (address, characters)) in
-        [(Operand::Argument0, READS, (a, first)), (Operand::Argument1, READS, (b, second)), (Operand::Argument0, WRITES, written)]
-    {
+    for (operand, direction, (address, characters)) in [
+        (Operand::Argument0, READS, (a, first)),
+        (Operand::Argument1, READS, (b, second)),
+        (Operand::Argument0, WRITES, written),
+    ] {
         if characters != 0 {
             touch(operand, direction, address, characters);
         }

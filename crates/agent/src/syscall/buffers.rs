@@ -107,7 +107,9 @@ pub fn count(thread: &mut Thread, call: Call, result: u64) {
 }
 
 fn text_bytes(address: u64) -> u64 {
-    (0..LONGEST_PATH).find(|index| os::read::<u8>(address + index).is_none_or(|byte| byte == 0)).map_or(0, |index| index + 1)
+    (0..LONGEST_PATH)
+        .find(|index| os::read::<u8>(address + index).is_none_or(|byte| byte == 0))
+        .map_or(0, |index| index + 1)
 }
 
 fn vectors(first: u64, count: u64, mut left: u64, mut touch: impl FnMut(u64, u64)) {

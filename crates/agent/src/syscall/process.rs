@@ -56,7 +56,8 @@ impl Child {
 pub fn clone(thread: &mut Thread, call: Call) -> i64 {
     let Some(child) = Child::of(call) else { return os::error(os::EFAULT) };
     let Some(mask) = signals::block_all(thread) else { return NOT_MADE };
-    let result = if child.has(os::CLONE_VM) { share_memory(thread, call, &child, mask) } else { fork(thread, call, &child) };
+    let result =
+        if child.has(os::CLONE_VM) { share_memory(thread, call, &child, mask) } else { fork(thread, call, &child) };
     os::swap_signal_mask(mask);
     result
 }
@@ -138,7 +139,8 @@ pub fn execute(call: Call) -> i64 {
     };
     // A search of PATH tries many files that are not there.
     // SAFETY: the kernel only reads the path.
-    let missing = flags == 0 && unsafe { os::call(os::__NR_faccessat, [directory, path, X_OK]) } == os::error(os::ENOENT);
+    let missing =
+        flags == 0 && unsafe { os::call(os::__NR_faccessat, [directory, path, X_OK]) } == os::error(os::ENOENT);
     if missing {
         return call.make();
     }
@@ -167,12 +169,14 @@ pub fn exit(thread: &mut Thread, call: Call) -> i64 {
 pub fn wait(call: Call) -> i64 {
     let result = call.make();
     let killed = match (call.number, call.arguments) {
-        (os::__NR_wait4, [_, status, ..]) if result > 0 && status != 0 => {
-            os::read::<u32>(status).map(|status| [result as u32, status & 0x7f]).filter(|[_, signal]| (1..0x7f).contains(signal))
+        (os::__NR_wait4, [_, status, ..]) if result > 0 && status != 0 => os::read::<u32>(status)
+            .map(|status| [result as u32, status & 0x7f])
+            .filter(|[_, signal]| (1..0x7f).contains(signal)),
+        (os::__NR_waitid, [_, _, information, ..]) if result == 0 && information != 0 => {
+            os::read::<[u32; 7]>(information)
+                .filter(|[_, _, code, ..]| matches!(*code, os::CLD_KILLED | os::CLD_DUMPED))
+                .map(|[_, _, _, _, pid, _, signal]| [pid, signal])
         }
-        (os::__NR_waitid, [_, _, information, ..]) if result == 0 && information != 0 => os::read::<[u32; 7]>(information)
-            .filter(|[_, _, code, ..]| matches!(*code, os::CLD_KILLED | os::CLD_DUMPED))
-            .map(|[_, _, _, _, pid, _, signal]| [pid, signal]),
         _ => None,
     };
     if let Some(child) = killed {

@@ -1,9 +1,9 @@
 //! The calls whose signal state the agent keeps for the program.
 
 use super::Call;
+use crate::os;
 use crate::signals::{self, Stack};
 use crate::thread::Thread;
-use crate::os;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 fn read_if_given<T: FromBytes>(address: u64) -> Result<Option<T>, i64> {

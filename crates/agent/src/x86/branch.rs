@@ -56,7 +56,9 @@ impl Lookup {
     pub fn find(&self) -> Option<u64> {
         let tags = self.slots.iter().map(|slot| CODE + u64::from(slot.load(Acquire)));
         // SAFETY: a slot holds the offset of a tag, which stays until every thread has left the cache.
-        tags.into_iter().find(|&tag| unsafe { (tag as *const u64).read() } == self.pc.wrapping_neg()).map(Self::entry_of)
+        tags.into_iter()
+            .find(|&tag| unsafe { (tag as *const u64).read() } == self.pc.wrapping_neg())
+            .map(Self::entry_of)
     }
 
     pub fn insert(&self, tag: u64) {
@@ -128,7 +130,11 @@ impl Translator<'_> {
         let branch = self.hot.branch(opcode);
         let stub = self.cold.here;
         branch.bind(stub);
-        emit_exit(&mut self.cold, Exit::Link.word((self.branches.len() as u64) << 1 | u64::from(target.bare)), target.pc);
+        emit_exit(
+            &mut self.cold,
+            Exit::Link.word((self.branches.len() as u64) << 1 | u64::from(target.bare)),
+            target.pc,
+        );
         self.branches.push(Branch::new(branch.0, stub, backward));
     }
 

@@ -180,7 +180,12 @@ impl Site {
         let entry_of = |code: &mut Emitter, offset: u16| {
             code.long_op(op::LEA, R9, at(R11, offset.into()));
             code.shift_right(Long, R9, shift - size_of::<FilterEntry>().ilog2());
-            code.arithmetic(Long, Arithmetic::And, register(R9), (size_of::<Filter>() - size_of::<FilterEntry>()) as i32);
+            code.arithmetic(
+                Long,
+                Arithmetic::And,
+                register(R9),
+                (size_of::<Filter>() - size_of::<FilterEntry>()) as i32,
+            );
         };
         let differs = |code: &mut Emitter, offset: u16| {
             code.quad(op::LEA, R10, at(R11, offset.into()));

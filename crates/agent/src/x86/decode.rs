@@ -10,8 +10,7 @@ const LOOKAHEAD: usize = 10;
 const STATUS: u32 = RflagsBits::OF | RflagsBits::SF | RflagsBits::ZF | RflagsBits::AF | RflagsBits::CF | RflagsBits::PF;
 
 /// Valgrind's client request: four rotations of rdi that add up to none, and `xchg rbx, rbx`.
-pub const CLIENT_REQUEST: &[u8] =
-    b"\x48\xc1\xc7\x03\x48\xc1\xc7\x0d\x48\xc1\xc7\x3d\x48\xc1\xc7\x33\x48\x87\xdb";
+pub const CLIENT_REQUEST: &[u8] = b"\x48\xc1\xc7\x03\x48\xc1\xc7\x0d\x48\xc1\xc7\x3d\x48\xc1\xc7\x33\x48\x87\xdb";
 
 pub struct Decoded {
     pub instruction: Instruction,
@@ -56,7 +55,8 @@ pub fn block(source: &Source) -> Vec<Decoded> {
 fn ends_block(instruction: &Instruction, source: &Source) -> bool {
     let goes_on = matches!(instruction.flow_control(), FlowControl::Next | FlowControl::ConditionalBranch);
     // Code that can be written may rewrite the instructions just ahead of it.
-    let may_rewrite = source.volatile && instruction.op0_kind() == OpKind::Memory && instruction.is_ip_rel_memory_operand();
+    let may_rewrite =
+        source.volatile && instruction.op0_kind() == OpKind::Memory && instruction.is_ip_rel_memory_operand();
     !goes_on || may_rewrite || matches!(instruction.mnemonic(), Mnemonic::Cpuid | Mnemonic::Serialize)
 }
 

@@ -7,7 +7,12 @@ pub type Register = usize;
 #[derive(Clone, Copy)]
 pub enum Place {
     Register(Register),
-    Memory { segment: Option<u8>, base: Option<Register>, index: Option<(Register, u32)>, displacement: i32 },
+    Memory {
+        segment: Option<u8>,
+        base: Option<Register>,
+        index: Option<(Register, u32)>,
+        displacement: i32,
+    },
     /// An address near the code.
     Near(u64),
 }

@@ -72,7 +72,9 @@ impl ExtendedState {
     fn load(&self, features: u64) {
         // SAFETY: the area is aligned, and its callers clear whatever would fault. The agent's own code does not
         // depend on the floating-point state.
-        unsafe { asm!("xrstor64 [{}]", in(reg) self, in("eax") features as u32, in("edx") (features >> 32) as u32, clobber_abi("C")) };
+        unsafe {
+            asm!("xrstor64 [{}]", in(reg) self, in("eax") features as u32, in("edx") (features >> 32) as u32, clobber_abi("C"))
+        };
     }
 }
 
@@ -174,7 +176,9 @@ impl SignalFrame {
         let Description { features, state_bytes, extended_bytes, .. } = from.description;
         let mut state = ExtendedState::new_zeroed();
         // SAFETY: the area is aligned and large enough.
-        unsafe { asm!("xsave64 [{}]", in(reg) &raw mut state, in("eax") features as u32, in("edx") (features >> 32) as u32) };
+        unsafe {
+            asm!("xsave64 [{}]", in(reg) &raw mut state, in("eax") features as u32, in("edx") (features >> 32) as u32)
+        };
         (state.xmm, state.description) = (context.xmm, from.description);
         state.present |= X87_AND_SSE;
         LAST_MAGIC.write_to_prefix(&mut state.as_mut_bytes()[state_bytes as usize..]).ok()?;

@@ -136,7 +136,8 @@ impl Translator<'_> {
         for used in info.used_registers() {
             if let Some(index) = borrowed_index(used.register()) {
                 // These leave their destination as it was when the source is zero, on some processors.
-                let keeps = matches!(instruction.mnemonic(), Mnemonic::Bsf | Mnemonic::Bsr | Mnemonic::Tzcnt | Mnemonic::Lzcnt);
+                let keeps =
+                    matches!(instruction.mnemonic(), Mnemonic::Bsf | Mnemonic::Bsr | Mnemonic::Tzcnt | Mnemonic::Lzcnt);
                 read[index] |= used.access() != OpAccess::Write || used.register().size() < 4 || keeps;
                 written[index] |= !matches!(used.access(), OpAccess::Read | OpAccess::CondRead);
             }

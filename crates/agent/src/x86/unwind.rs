@@ -23,10 +23,18 @@ pub struct Frame {
 pub enum Rule {
     #[default]
     Outermost,
-    FromSp { size: i32, saved_bp: i16 },
-    FromBp { size: i32, saved_bp: i16 },
+    FromSp {
+        size: i32,
+        saved_bp: i16,
+    },
+    FromBp {
+        size: i32,
+        saved_bp: i16,
+    },
     /// The function aligned its stack, and keeps the frame's end at this offset from rbp.
-    Realigned { slot: i8 },
+    Realigned {
+        slot: i8,
+    },
     Signal,
 }
 
@@ -41,7 +49,8 @@ impl Rule {
     /// The rule for an address inside an instruction, and the start of its function.
     pub fn find(module: &Module, address: u64) -> Option<(Self, u64)> {
         // SAFETY: the recorder gives these sections' places in a module that is mapped while its code is on a stack.
-        let section = |[start, size]: [u64; 2]| unsafe { core::slice::from_raw_parts(start as *const u8, size as usize) };
+        let section =
+            |[start, size]: [u64; 2]| unsafe { core::slice::from_raw_parts(start as *const u8, size as usize) };
         if module.eh_frame[1] == 0 {
             return None;
         }
@@ -63,8 +72,12 @@ impl Rule {
         };
         let rule = match *row.cfa() {
             _ if row.register(X86_64::RA) != RegisterRule::Offset(-8) => Self::Outermost,
-            CfaRule::RegisterAndOffset { register: X86_64::RSP, offset } => Self::FromSp { size: offset as i32, saved_bp },
-            CfaRule::RegisterAndOffset { register: X86_64::RBP, offset } => Self::FromBp { size: offset as i32, saved_bp },
+            CfaRule::RegisterAndOffset { register: X86_64::RSP, offset } => {
+                Self::FromSp { size: offset as i32, saved_bp }
+            }
+            CfaRule::RegisterAndOffset { register: X86_64::RBP, offset } => {
+                Self::FromBp { size: offset as i32, saved_bp }
+            }
             CfaRule::RegisterAndOffset { .. } => Self::Outermost,
             // DW_OP_breg6 with a one-byte offset, then DW_OP_deref.
             CfaRule::Expression(expression) => match *expression.get(&frames).ok()?.0.slice() {
@@ -77,7 +90,8 @@ impl Rule {
 
     /// The caller's frame, and where its `pc` is stored.
     pub fn step(self, frame: &Frame, read: impl Fn(u64) -> Option<u64>) -> Option<(Frame, u64)> {
-        let saved = |end: u64, offset: i16| if offset == 0 { Some(frame.bp) } else { read(end.wrapping_add(offset as u64)) };
+        let saved =
+            |end: u64, offset: i16| if offset == 0 { Some(frame.bp) } else { read(end.wrapping_add(offset as u64)) };
         let (sp, bp) = match self {
             Self::Outermost => return None,
             Self::FromSp { size, saved_bp } | Self::FromBp { size, saved_bp } => {

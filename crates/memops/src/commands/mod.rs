@@ -13,6 +13,7 @@ mod record;
 mod report;
 mod sample;
 mod stack_args;
+mod translate;
 
 use anyhow::{Context, Result};
 use memops_profile::Profile;

@@ -1,11 +1,11 @@
 //! `memops record`.
 
-use super::{DEFAULT_RECORDING, input_arguments};
-use crate::progress::Progress;
+use super::{DEFAULT_RECORDING, input_arguments, translate};
 use crate::{terminal, values};
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use memops_profile::{CacheGeometry, CacheLevel, Mode, Output, Profile};
+use memops_profile::{CacheGeometry, CacheLevel, Mode, Output};
+use memops_record::Allocator;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -30,6 +30,9 @@ pub struct Args {
     /// Another folder to search for separate debug files
     #[arg(long, value_name = "DIR")]
     pub debug_dir: Vec<PathBuf>,
+    /// A pair of the program's own functions that take the arguments of malloc and free
+    #[arg(long, value_name = "ALLOCATE,FREE", value_parser = allocator)]
+    pub allocator: Vec<Allocator>,
 
     /// Count accesses without modelling the cache, which is faster
     #[arg(long, help_heading = "Exact mode", conflicts_with_all = ["l1", "ll"])]
@@ -66,6 +69,13 @@ fn mode(name: String) -> Mode {
     [Mode::Light, Mode::Sample].into_iter().find(|mode| mode.to_string() == name).unwrap_or(Mode::Exact)
 }
 
+fn allocator(text: &str) -> Result<Allocator, &'static str> {
+    let names = text.split_once(',').map(|(allocate, free)| (allocate.trim(), free.trim()));
+    let names = names.filter(|(allocate, free)| !allocate.is_empty() && !free.is_empty() && !free.contains(','));
+    let (allocate, free) = names.ok_or("give two function names, such as pool_take,pool_give")?;
+    Ok(Allocator { allocate: allocate.into(), free: free.into() })
+}
+
 impl Args {
     /// `None` when no cache is modelled.
     pub fn cache(&self) -> Option<CacheGeometry> {
@@ -95,16 +105,10 @@ impl Args {
 pub fn run(args: &Args) -> Result<u8> {
     args.check_flags_fit_mode()?;
     let output = Output::create(&args.output)?;
-    let (profile, status) = observe(args)?;
+    let (profile, status) = translate::observe(args)?;
     let path = output.commit(&profile)?;
     if !args.quiet {
         terminal::print_summary(&profile, path.is_file().then(|| input_arguments(&path)));
     }
     Ok(status)
-}
-
-/// Runs the program, and gives its recording and its status.
-fn observe(args: &Args) -> Result<(Profile, u8)> {
-    let _progress = Progress::start("naming what was recorded");
-    bail!("this build has no {} engine (cache: {:?})", args.mode, args.cache())
 }

@@ -67,7 +67,8 @@ impl Used {
     /// An estimate of the bytes that the lattices touch: where they overlap, the densest counts.
     fn covered(&mut self, size: u64) -> u64 {
         self.spans.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(b.2.total_cmp(&a.2)));
-        let mut edges: Vec<u64> = self.spans.iter().flat_map(|&(start, end, _)| [start.min(size), end.min(size)]).collect();
+        let mut edges: Vec<u64> =
+            self.spans.iter().flat_map(|&(start, end, _)| [start.min(size), end.min(size)]).collect();
         edges.sort_unstable();
         let (mut open, mut next, mut covered) = (std::collections::BinaryHeap::new(), 0, 0.0);
         for pair in edges.windows(2) {
@@ -90,8 +91,14 @@ impl Used {
             None => self.covered(stats.max_size),
         };
         let [read_bytes, written_bytes] = self.bytes;
-        let used_bytes = touched.saturating_mul(stats.blocks).min(stats.bytes).min(read_bytes.saturating_add(written_bytes));
-        BlockUsage { read_bytes, written_bytes, used_bytes, histogram: runs.filter(|_| stats.min_size == stats.max_size) }
+        let used_bytes =
+            touched.saturating_mul(stats.blocks).min(stats.bytes).min(read_bytes.saturating_add(written_bytes));
+        BlockUsage {
+            read_bytes,
+            written_bytes,
+            used_bytes,
+            histogram: runs.filter(|_| stats.min_size == stats.max_size),
+        }
     }
 }
 
@@ -112,7 +119,11 @@ fn add_planes(reader: &Reader, ids: &mut Ids, usage: &mut Usage) {
 
 /// Adds one thread's record to the sum of all, in which signed amounts come right.
 fn add(sum: &mut HeapStats, part: &HeapStats, peak_epoch: u64) {
-    let at_peak = if part.peak_epoch == peak_epoch { [part.peak_blocks, part.peak_bytes] } else { [part.live_blocks, part.live_bytes] };
+    let at_peak = if part.peak_epoch == peak_epoch {
+        [part.peak_blocks, part.peak_bytes]
+    } else {
+        [part.live_blocks, part.live_bytes]
+    };
     let pairs = [
         (&mut sum.blocks, part.blocks),
         (&mut sum.bytes, part.bytes),
@@ -143,7 +154,8 @@ fn block_stats(sum: &HeapStats, clock: Clock) -> BlockStats {
         end_blocks: amount(sum.live_blocks),
         end_bytes: amount(sum.live_bytes),
         temporary_blocks: sum.temporary_blocks,
-        lifetime_ns: clock.span_ns(amount(sum.ticks.wrapping_add(sum.live_blocks.wrapping_mul(clock.now))))
+        lifetime_ns: clock
+            .span_ns(amount(sum.ticks.wrapping_add(sum.live_blocks.wrapping_mul(clock.now))))
             .min(clock.time_ns(clock.now).saturating_mul(sum.blocks)),
         reallocs: sum.reallocs,
         realloc_moves: sum.realloc_moves,

@@ -23,11 +23,22 @@ impl<'a> Ids<'a> {
         let mut observation = Observation::default();
         let mut id = |loaded: &Loaded| {
             let (known, module) = (&mut observation.modules, &loaded.binary.module);
-            let index = known.iter().position(|other| other == module).unwrap_or_else(|| (known.len(), known.push(module.clone())).0);
+            let index = known
+                .iter()
+                .position(|other| other == module)
+                .unwrap_or_else(|| (known.len(), known.push(module.clone())).0);
             ModuleId(index as u32)
         };
         let modules = loaded.iter().map(&mut id).collect();
-        Self { reader, loaded, observation, modules, sites: Default::default(), calls: Default::default(), classes: Default::default() }
+        Self {
+            reader,
+            loaded,
+            observation,
+            modules,
+            sites: Default::default(),
+            calls: Default::default(),
+            classes: Default::default(),
+        }
     }
 
     pub fn address(&self, module: u32, address: u64) -> FileAddr {
@@ -69,7 +80,11 @@ impl<'a> Ids<'a> {
         let mut caller = self.calls.get(&node).copied();
         for (node, call) in missing.into_iter().rev() {
             let id = CallId(self.observation.calls.len() as u32);
-            self.observation.calls.push(Call { address: self.address(call.module, call.pc), interrupted: call.interrupted != 0, caller });
+            self.observation.calls.push(Call {
+                address: self.address(call.module, call.pc),
+                interrupted: call.interrupted != 0,
+                caller,
+            });
             self.calls.insert(node, id);
             caller = Some(id);
         }
@@ -79,7 +94,8 @@ impl<'a> Ids<'a> {
     /// `None` for accesses that are not to be counted.
     pub fn class(&mut self, class: u32) -> Option<ClassId> {
         // Each block of classes whose offsets are addresses is one class.
-        let class = if class < wire::OVERFLOW_CLASS { class / wire::MAPPED_CLASSES * wire::MAPPED_CLASSES } else { class };
+        let class =
+            if class < wire::OVERFLOW_CLASS { class / wire::MAPPED_CLASSES * wire::MAPPED_CLASSES } else { class };
         if let Some(known) = self.classes.get(&class) {
             return Some(*known);
         }

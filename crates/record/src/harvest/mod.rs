@@ -63,7 +63,13 @@ pub fn observe(watcher: &Watcher) -> Observation {
     for loss in (0..32u32).filter(|bit| losses >> bit & 1 != 0).filter_map(Loss::from_number) {
         session.missed(describe(loss).into());
     }
-    Observation { identity: watcher.identity.clone(), tallies, heap: has_heap.then_some(events), incidents, ..ids.observation }
+    Observation {
+        identity: watcher.identity.clone(),
+        tallies,
+        heap: has_heap.then_some(events),
+        incidents,
+        ..ids.observation
+    }
 }
 
 /// Adds the copies and ad hoc events, and returns the program's own mistakes.
@@ -90,13 +96,27 @@ fn add_totals(reader: &Reader, ids: &mut Ids, events: &mut HeapEvents) -> Vec<In
 
 fn describe(loss: Loss) -> &'static str {
     match loss {
-        Loss::Sites => "the table of instructions was full, so some are not counted\n  a higher `ulimit -v` gives it more room",
-        Loss::Stacks => "the table of stacks was full, so some are cut short\n  a higher `ulimit -v` gives it more room",
-        Loss::Classes => "the table of allocation sites was full, so some blocks have none\n  a higher `ulimit -v` gives it more room",
-        Loss::Tallies => "the table of counters was full, so some accesses have no object\n  a higher `ulimit -v` gives it more room",
+        Loss::Sites => {
+            "the table of instructions was full, so some are not counted\n  a higher `ulimit -v` gives it more room"
+        }
+        Loss::Stacks => {
+            "the table of stacks was full, so some are cut short\n  a higher `ulimit -v` gives it more room"
+        }
+        Loss::Classes => {
+            "the table of allocation sites was full, so some blocks have none\n  a higher `ulimit -v` gives it more room"
+        }
+        Loss::Tallies => {
+            "the table of counters was full, so some accesses have no object\n  a higher `ulimit -v` gives it more room"
+        }
         Loss::Histogram => "the histograms ran out of room, so some are incomplete\n  request fewer or smaller ones",
-        Loss::Blocks => "the table of large blocks was full, so some are not recorded\n  a higher `ulimit -v` gives it more room",
-        Loss::Child => "a forked child could not reach the recorder, and is not recorded\n  it may be in another IPC namespace",
-        Loss::Instruction => "the program has a far branch or loads %gs, and gets SIGILL if that runs\n  use `--mode sample`",
+        Loss::Blocks => {
+            "the table of large blocks was full, so some are not recorded\n  a higher `ulimit -v` gives it more room"
+        }
+        Loss::Child => {
+            "a forked child could not reach the recorder, and is not recorded\n  it may be in another IPC namespace"
+        }
+        Loss::Instruction => {
+            "the program has a far branch or loads %gs, and gets SIGILL if that runs\n  use `--mode sample`"
+        }
     }
 }

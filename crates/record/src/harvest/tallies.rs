@@ -37,9 +37,11 @@ pub fn collect(reader: &Reader, ids: &mut Ids, mut usage: Option<&mut Usage>) ->
         let span = lattice.limit.saturating_mul(lattice.stride.unbounded_shr(lattice.stride.trailing_zeros()));
         let offsets = Offsets { first: spot.offset, last: spot.offset.saturating_add(span), stride: lattice.stride };
         let (min_width, max_width) = (lattice.min_width, lattice.max_width);
-        let tally = Tally { site, class: spot.class, offsets, min_width, max_width, counts: counts(&record, &lattice.counts) };
+        let tally =
+            Tally { site, class: spot.class, offsets, min_width, max_width, counts: counts(&record, &lattice.counts) };
         if let Some(usage) = &mut usage {
-            let bytes = if record.width == 0 { lattice.bytes } else { lattice.counts.accesses.saturating_mul(max_width) };
+            let bytes =
+                if record.width == 0 { lattice.bytes } else { lattice.counts.accesses.saturating_mul(max_width) };
             usage.add_lattice(ids, &tally, bytes);
         }
         tallies.add(tally);
