@@ -90,8 +90,18 @@ impl Elf {
 
     /// How far below the thread pointer an executable's thread-local block starts.
     pub fn thread_block_size(&self) -> Option<u64> {
-        let header = self.parsed.elf_program_headers().iter().find(|header| header.p_type(LE) == elf::PT_TLS)?;
+        let header = self.thread_segment()?;
         header.p_memsz(LE).checked_next_multiple_of(header.p_align(LE).max(1))
+    }
+
+    /// The addresses of the image from which each thread's block is copied.
+    pub fn thread_image(&self) -> Option<Range<u64>> {
+        let header = self.thread_segment()?;
+        Some(header.p_vaddr(LE)..header.p_vaddr(LE).saturating_add(header.p_memsz(LE)))
+    }
+
+    fn thread_segment(&self) -> Option<&elf::ProgramHeader64<LE>> {
+        self.parsed.elf_program_headers().iter().find(|header| header.p_type(LE) == elf::PT_TLS)
     }
 
     /// The contents of a debug section, decompressed and relocated. A missing section is empty.

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 /// A function, or one inlined call in it. The function itself is the first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct ScopeId(u32);
 
 pub(crate) struct Function {
@@ -29,9 +29,18 @@ pub(crate) struct Local {
     pub pieces: Vec<Piece>,
 }
 
+/// A variable that has been optimised away, with a part of its block.
+pub(crate) struct Unplaced {
+    pub scope: ScopeId,
+    pub code: Range<u64>,
+    pub entry: EntryId,
+}
+
 #[derive(Default)]
 pub(crate) struct Contents {
     pub locals: Vec<Local>,
+    /// In the order of their scopes.
+    pub unplaced: Vec<Unplaced>,
     /// The return address of each described call, with the function that it calls.
     pub calls: Vec<(u64, EntryId)>,
 }
@@ -139,6 +148,15 @@ impl Entry<'_> {
                             block: block.clone(),
                             pieces,
                         });
+                    } else if !entry.has(gimli::DW_AT_location)
+                        && !entry.has(gimli::DW_AT_declaration)
+                        && !entry.has(gimli::DW_AT_const_value)
+                    {
+                        contents.unplaced.extend(block.iter().map(|code| Unplaced {
+                            scope: *scope,
+                            code: code.clone(),
+                            entry: entry.id,
+                        }));
                     }
                 }
                 gimli::DW_TAG_call_site | gimli::DW_TAG_GNU_call_site => {
@@ -152,6 +170,7 @@ impl Entry<'_> {
             None
         });
         contents.calls.sort_unstable();
+        contents.unplaced.sort_by_key(|variable| variable.scope);
         contents
     }
 }

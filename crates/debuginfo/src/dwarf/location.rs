@@ -22,6 +22,13 @@ pub(super) fn fixed(entry: &Entry) -> Option<Fixed> {
     loop {
         match operations.next().ok()? {
             Some(Operation::PlusConstant { value: more }) => value = value.wrapping_add(more),
+            // For split DWARF, gcc gives the variable's address in the file in place of its offset.
+            Some(Operation::TLS)
+                if entry.dwarf.thread_image.contains(&value)
+                    && value >= entry.dwarf.thread_image.end - entry.dwarf.thread_image.start =>
+            {
+                return Some(Fixed::ThreadLocal(value - entry.dwarf.thread_image.start));
+            }
             Some(Operation::TLS) => return Some(Fixed::ThreadLocal(value)),
             None if is_address => return Some(Fixed::Static(value)),
             _ => return None,

@@ -10,7 +10,7 @@ mod split;
 
 pub(crate) use catalog::Catalog;
 pub(crate) use entry::Entry;
-pub(crate) use function::{Function, Local, ScopeId};
+pub(crate) use function::{Function, Local, ScopeId, Unplaced};
 pub(crate) use location::{Base, Expression, Piece, Place};
 
 use crate::elf::Elf;
@@ -64,6 +64,7 @@ pub(crate) struct Dwarf {
     code: OnceLock<Vec<(Range<u64>, UnitId)>>,
     /// Where the module's code starts. Linkers move what they discard to below that.
     first_code: u64,
+    thread_image: Range<u64>,
     catalog: OnceLock<Catalog>,
 }
 
@@ -84,6 +85,7 @@ impl Dwarf {
             missing_split_units: Mutex::default(),
             code: OnceLock::new(),
             first_code: file.first_code().max(1),
+            thread_image: file.thread_image().unwrap_or_default(),
             catalog: OnceLock::new(),
         };
         dwarf.main = dwarf.add_units(&Arc::new(main), None);

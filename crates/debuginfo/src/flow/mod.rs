@@ -5,6 +5,7 @@
 //! whatever applies to it (`query`, `answers`).
 
 mod answers;
+mod containers;
 mod counters;
 mod facts;
 mod graph;
@@ -20,7 +21,7 @@ mod view;
 pub(crate) use signature::Signatures;
 
 use crate::code::{Flow, Op, Point, Step, Target, point_at};
-use crate::dwarf::{Entry, Function};
+use crate::dwarf::{Entry, Function, Unplaced};
 use crate::image::Image;
 use crate::{TypeId, x86};
 use counters::Counter;
@@ -46,6 +47,7 @@ pub(crate) struct Analysis {
     function: Option<Arc<Function>>,
     facts: Facts,
     frame: Vec<FrameVariable>,
+    unplaced: Vec<Unplaced>,
     /// The views that each unknown has from where it came from. `None` while they are being worked out.
     inherited: Vec<Option<Vec<View>>>,
     counters: FxHashMap<NodeId, Counter>,
@@ -82,6 +84,7 @@ impl Analysis {
             trace,
             facts: Facts::default(),
             frame: Vec::new(),
+            unplaced: contents.unplaced,
             counters: FxHashMap::default(),
             integers: FxHashSet::default(),
             arrays: FxHashSet::default(),

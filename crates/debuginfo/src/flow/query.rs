@@ -182,7 +182,12 @@ impl Query<'_> {
 
     /// The views that hold an access of `width` bytes at `value`, best first, and then the records that it lies beyond.
     pub fn choose(&self, value: Value, spot: Spot, width: u64) -> Vec<Located> {
-        self.settle(self.views(value, spot), width)
+        let mut found = self.settle(self.views(value, spot), width);
+        if !found.iter().any(|found| found.inside && self.types.is_record(found.view.ty)) {
+            let container = self.container(&found, spot, width);
+            found.splice(..0, container);
+        }
+        found
     }
 
     pub fn settle(&self, views: Vec<(View, Rank)>, width: u64) -> Vec<Located> {

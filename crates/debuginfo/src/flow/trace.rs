@@ -7,8 +7,8 @@ use super::graph::{BlockId, Graph};
 use super::machine::{Machine, State, Touch};
 use super::signature::Returns;
 use super::values::{NodeId, Origin, Spot, Value, Values};
-use crate::code::{Point, Register, Step};
-use crate::x86::{REGISTERS, STACK_POINTER};
+use crate::code::{Op, Point, Register, Step};
+use crate::x86::{FRAME_POINTER, REGISTERS, STACK_POINTER, WORD};
 use rustc_hash::FxHashSet;
 use std::rc::Rc;
 
@@ -75,6 +75,7 @@ impl Trace {
                 touches: vec![Touch::default(); steps.len()],
                 changes: Vec::new(),
                 at_entry: [Value::default(); REGISTERS],
+                at_calls: None,
             };
             let known = pass.machine.escaped.len();
             pass.run(steps, returns);
@@ -120,6 +121,8 @@ struct Pass<'a> {
     /// The registers that steps change inside their blocks, with the point from which each new value holds.
     changes: Vec<(Point, usize, Value)>,
     at_entry: [Value; REGISTERS],
+    /// The stack pointer and the frame pointer at a call with no arguments on the stack, as a handler finds them.
+    at_calls: Option<(Value, Value)>,
 }
 
 impl Pass<'_> {
@@ -130,6 +133,12 @@ impl Pass<'_> {
             let points = self.graph.blocks[id].points.clone();
             for point in points.clone() {
                 let before = state.registers;
+                let frame = (before[STACK_POINTER.index()], before[FRAME_POINTER.index()]);
+                if matches!(steps[point].op, Op::Call)
+                    && self.at_calls.is_none_or(|known| known.0.form == frame.0.form && known.0 < frame.0)
+                {
+                    self.at_calls = Some(frame);
+                }
                 self.touches[point] = self.machine.run(&mut state, &steps[point], id, point, returns[point]);
                 if point + 1 < points.end {
                     for (index, (old, new)) in before.iter().zip(&state.registers).enumerate() {
@@ -151,6 +160,11 @@ impl Pass<'_> {
             Value::of(if is_entry { NodeId::STACK } else { values.fresh(Origin::Stack, None) });
         if is_entry {
             self.at_entry = registers;
+        } else if let Some((stack, frame)) = self.at_calls {
+            registers[STACK_POINTER.index()] = stack;
+            if frame == Value::of(NodeId::STACK).plus(-(WORD as i64)) {
+                registers[FRAME_POINTER.index()] = frame;
+            }
         }
         State { registers, slots: Rc::default() }
     }
@@ -170,7 +184,8 @@ impl Pass<'_> {
         for (place, value) in places(first) {
             let compared = if same_slots && matches!(place, Place::Slot(_)) { &[] } else { others };
             let differs = compared.iter().any(|other| place.read(other) != value);
-            if !differs && !(loops && self.changing.is_none_or(|changing| changing.contains(&(id, place.key())))) {
+            let changes = loops && self.changing.is_none_or(|changing| changing.contains(&(id, place.key())));
+            if !differs && !changes {
                 continue;
             }
             if let Place::Slot(address) = place

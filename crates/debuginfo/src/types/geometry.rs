@@ -122,10 +122,14 @@ impl Types {
     pub fn array_at(&self, id: TypeId, offset: i64, stride: u64) -> Option<InnerArray> {
         let mut found = Vec::new();
         self.arrays_near(id, 0, (offset, stride), true, &mut found);
-        // Compilers fold the constant part of an index into the offset. An array that is entered at its first element
-        // is the one; otherwise the address must be near only one.
+        // Compilers fold the constant part of an index into the offset. Among arrays whose elements fit the
+        // stride equally well, one that is entered at its first element wins. Any other rivalry leaves the choice open.
         let entered = |array: &InnerArray| (0..self.size(array.element)).contains(&(offset - array.start));
-        if found.iter().any(entered) {
+        let fits = |array: &InnerArray| self.get(array.element).size == stride;
+        if found.iter().any(fits) {
+            found.retain(|array| fits(array) || entered(array));
+        }
+        if found.iter().any(entered) && found.iter().all(|array| fits(array) == fits(&found[0])) {
             found.retain(entered);
         }
         let first = *found.first()?;

@@ -1,7 +1,7 @@
 //! What the pointer at an offset of a type points to, with what standard libraries hide behind untyped pointers.
 
 use super::Types;
-use crate::{Language, ScalarKind, Shape, Type, TypeId};
+use crate::{FieldRole, Language, ScalarKind, Shape, Type, TypeId};
 
 /// How many objects a pointer leads to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -78,6 +78,7 @@ impl Types {
                 let mut found = Found::NoPointer;
                 for (field, within, open) in self.fields_at(ty, offset, open) {
                     found = match (found, self.find_pointer(field.ty, within, open)) {
+                        _ if field.role == FieldRole::VtablePointer => Found::Pointer(field.ty, None),
                         (known, Found::NoPointer) => known,
                         (Found::NoPointer, Found::Pointer(pointer, Some(referent))) if field.name == "data_ptr" => {
                             Found::Pointer(pointer, Some(Referent { extent: Extent::Array, ..referent }))

@@ -9,6 +9,9 @@ use gimli::{AttributeValue, Operation};
 /// Templates that hold one value of their first argument in an array of bytes.
 const RAW_STORAGE: [&str; 2] = ["__gnu_cxx::__aligned_membuf<", "__gnu_cxx::__aligned_buffer<"];
 
+/// Rust describes its SIMD vectors as structs.
+const RUST_VECTORS: &str = "core::core_arch::x86::__m";
+
 pub(super) fn type_arguments<'a>(record: &Entry<'a>) -> impl Iterator<Item = Option<EntryId>> + use<'a> {
     let mut in_pack = false;
     record.descendants().filter_map(move |(depth, entry)| {
@@ -22,6 +25,9 @@ pub(super) fn type_arguments<'a>(record: &Entry<'a>) -> impl Iterator<Item = Opt
 impl Builder<'_> {
     pub(super) fn record(&mut self, entry: &Entry, name: String) -> Option<TypeId> {
         let size = entry.number(gimli::DW_AT_byte_size).filter(|&size| size <= MAX_SIZE)?;
+        if name.starts_with(RUST_VECTORS) {
+            return Some(self.scalar(entry, name, ScalarKind::Vector, size, size));
+        }
         let mut kind = match entry.tag() {
             gimli::DW_TAG_class_type => RecordKind::Class,
             gimli::DW_TAG_union_type => RecordKind::Union,

@@ -1,0 +1,8 @@
+//! Tests over what gcc, clang and rustc make of the sources in `tests/programs`.
+
+mod damage;
+mod evidence;
+mod finder;
+mod layouts;
+mod support;
+mod symbols;
