@@ -76,7 +76,7 @@ impl Type {
     }
 
     /// The value that a Rust lock guards, which is the program's own data.
-    pub fn guarded_field(&self) -> Option<&Field> {
+    fn guarded_field(&self) -> Option<&Field> {
         self.fields().iter().find(|field| self.language == Language::Rust && field.name == "data")
     }
 }
@@ -139,9 +139,9 @@ impl Profile {
     pub fn holds_data(&self, ty: &Type) -> bool {
         match &ty.shape {
             Shape::Record { fields, .. } if ty.size == 1 && ty.language == Language::Cpp => {
-                // One byte has room for one member, so the last field is the only one that can hold it.
-                fields.iter().any(|field| field.role == FieldRole::Member)
-                    || fields.last().is_some_and(|base| self.holds_data(self.ty(base.ty)))
+                // A member that is a record holds data only as the last: any other shares its byte, so it is empty.
+                fields.iter().any(|field| self.ty(field.ty).record_kind().is_none())
+                    || fields.last().is_some_and(|last| self.holds_data(self.ty(last.ty)))
             }
             Shape::Array { count: None, .. } => true,
             _ => ty.size > 0,
@@ -159,9 +159,7 @@ impl Profile {
         let first = steps.iter().position(|&(record, _)| is_own(record)).unwrap_or(0);
         let mut names = Vec::new();
         for (index, &(record, field)) in steps.iter().enumerate().skip(first) {
-            let record_type = self.ty(record);
-            let in_lock = record_type.is_lock_or_atomic() && record_type.guarded_field() != Some(field);
-            if in_lock || index > first && !names.is_empty() && self.is_leaf(record) {
+            if self.ty(record).is_lock_or_atomic() || index > first && !names.is_empty() && self.is_leaf(record) {
                 break;
             }
             names.extend(Some(field.step()).filter(|step| !step.is_empty()));

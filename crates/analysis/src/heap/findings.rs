@@ -1,10 +1,9 @@
 //! Lines that allocate a block only to free it again.
 
-use super::{Blocks, sites};
+use super::{Blocks, LineBlocks, by_line, sites};
 use crate::findings::{Finding, FindingKind};
 use crate::{Query, cost, words};
 use memops_profile::Profile;
-use std::collections::BTreeMap;
 
 const FEWEST_TEMPORARIES: u64 = 5000;
 const LEAST_SHARE_OF_BLOCKS: f64 = 0.05;
@@ -12,15 +11,9 @@ const LEAST_SHARE_OF_BLOCKS: f64 = 0.05;
 pub fn findings<'a>(profile: &'a Profile, query: &Query) -> Vec<Finding<'a>> {
     let sites = sites(profile, &query.skip);
     let all_blocks = words::total(sites.iter().map(|site| site.blocks.blocks));
-    let mut lines = BTreeMap::new();
-    for site in sites.iter().filter(|site| site.blocks.temporary_blocks > 0) {
-        if let Some(origin) = site.stack.origin() {
-            lines.entry(origin.key()).or_insert((origin, Blocks::default())).1.add(&site.blocks);
-        }
-    }
     let matters = |count| count >= FEWEST_TEMPORARIES && words::share(count, all_blocks) >= LEAST_SHARE_OF_BLOCKS;
-    (lines.into_values().filter(|(_, blocks)| matters(blocks.temporary_blocks)))
-        .map(|(origin, blocks)| Finding {
+    (by_line(&sites).into_iter().filter(|line| matters(line.blocks.temporary_blocks)))
+        .map(|LineBlocks { source: origin, blocks }| Finding {
             kind: FindingKind::TemporaryAllocations,
             subject: origin.function(),
             text: format!(

@@ -11,7 +11,7 @@ pub use sites::{Blocks, Site, sites};
 use crate::coverage::Coverage;
 use crate::tree::{self, Direction, Node};
 use crate::words::total;
-use crate::{Error, Query, Stack, lookup, require_mode};
+use crate::{Error, Query, Source, Stack, lookup, require_mode};
 use memops_profile::{Mode, Profile, StackTotal, Timeline, TypeId};
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -23,6 +23,7 @@ pub struct Heap<'a> {
     pub totals: Option<Blocks>,
     pub sites: Option<Vec<Site<'a>>>,
     pub types: Vec<TypeBlocks<'a>>,
+    pub lines: Vec<LineBlocks<'a>>,
     /// Weighted by `sorted_by`.
     pub tree: Option<Vec<Node<'a>>>,
     pub sorted_by: &'static str,
@@ -45,6 +46,14 @@ pub struct TypeBlocks<'a> {
     /// `None` for all the blocks with no known type.
     #[serde(rename = "type")]
     pub name: Option<&'a str>,
+    #[serde(flatten)]
+    pub blocks: Blocks,
+}
+
+/// All that one line of the program allocates, whatever called it.
+#[derive(Serialize)]
+pub struct LineBlocks<'a> {
+    pub source: Source<'a>,
     #[serde(flatten)]
     pub blocks: Blocks,
 }
@@ -90,11 +99,13 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Heap<'a>, Error> 
     let totals = Blocks::sum(sites.iter().map(|site| &site.blocks));
     let selection = Selection::new(profile, query)?;
     sites.retain(|site| selection.has(site.stack, site.ty));
-    sites.sort_by_key(|site| Reverse((key(&site.blocks), site.blocks.bytes)));
+    let rank = |blocks: &Blocks| (key(blocks), blocks.bytes);
+    let sites = ranked(sites, |site| rank(&site.blocks));
     let weighted = sites.iter().map(|site| (site.stack, key(&site.blocks)));
     Ok(Heap {
         totals: found.then_some(totals),
-        types: by_type(&sites, key),
+        types: ranked(by_type(&sites), |entry| rank(&entry.blocks)),
+        lines: ranked(by_line(&sites), |line| rank(&line.blocks)),
         tree: query.tree.map(|direction| tree::build(weighted, direction)),
         sorted_by,
         timeline: timeline::combined(profile),
@@ -146,14 +157,25 @@ impl<'q> Selection<'q> {
     }
 }
 
-fn by_type<'a>(sites: &[Site<'a>], key: Key) -> Vec<TypeBlocks<'a>> {
+fn ranked<T>(mut entries: Vec<T>, rank: impl Fn(&T) -> (u64, u64)) -> Vec<T> {
+    entries.sort_by_key(|entry| Reverse(rank(entry)));
+    entries
+}
+
+fn by_type<'a>(sites: &[Site<'a>]) -> Vec<TypeBlocks<'a>> {
     let mut types: BTreeMap<_, Blocks> = BTreeMap::new();
     for site in sites {
         types.entry(site.type_name).or_default().add(&site.blocks);
     }
-    let mut types: Vec<_> = types.into_iter().map(|(name, blocks)| TypeBlocks { name, blocks }).collect();
-    types.sort_by_key(|entry| Reverse((key(&entry.blocks), entry.blocks.bytes)));
-    types
+    types.into_iter().map(|(name, blocks)| TypeBlocks { name, blocks }).collect()
+}
+
+fn by_line<'a>(sites: &[Site<'a>]) -> Vec<LineBlocks<'a>> {
+    let mut lines = BTreeMap::new();
+    for (source, site) in sites.iter().filter_map(|site| Some((site.stack.origin()?, site))) {
+        lines.entry(source.key()).or_insert(LineBlocks { source, blocks: Blocks::default() }).blocks.add(&site.blocks);
+    }
+    lines.into_values().collect()
 }
 
 fn events<'a>(profile: &'a Profile, query: &Query, all: impl Iterator<Item = &'a StackTotal>) -> Vec<Events<'a>> {

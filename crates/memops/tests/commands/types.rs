@@ -49,7 +49,7 @@ fn a_place_skips_the_standard_library_and_stops_at_a_lock() {
     let view = Sandbox::with(&shop::profile()).json(&["report", "members"]);
     assert_eq!(view["members"][0]["place"], "order::price");
     for (place, reads) in
-        [("app::Registry::names", 30), ("geo::Circle::uses", 20), ("book::slots.price", 400), ("ticks", 0)]
+        [("app::Registry::names", 60), ("geo::Circle::uses", 20), ("book::slots.price", 400), ("ticks", 0)]
     {
         assert_eq!(entry(&view["members"], "place", place)["reads"], reads);
     }

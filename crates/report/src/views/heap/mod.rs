@@ -11,12 +11,12 @@ use memops_analysis::heap::{Blocks, Events, Heap, TypeBlocks};
 use memops_analysis::tree::Direction;
 use memops_analysis::{Error, words};
 
-const SITES: usize = 10;
-const TYPES: usize = 8;
+const SITES: usize = 6;
+const GROUPS: usize = 8;
 const EVENTS: usize = 5;
 const LABEL_WIDTH: usize = 11;
 
-impl Show for Heap<'_> {
+impl<'a> Show for Heap<'a> {
     fn text(&self, page: &mut Page) {
         let (Some(totals), Some(sites)) = (&self.totals, &self.sites) else {
             page.warning(&Error::no_allocator().to_string());
@@ -34,7 +34,13 @@ impl Show for Heap<'_> {
         }
         let has_types = self.types.iter().any(|entry| entry.name.is_some());
         if has_types {
-            types(page, &self.types);
+            let name = |entry: &TypeBlocks<'a>| {
+                entry.name.map_or(Line::new(Style::Faint, "(no known type)").into(), Cell::Name)
+            };
+            groups(page, "type", &self.types, |entry| (name(entry), entry.blocks));
+        }
+        if self.lines.len() < sites.len() || sites.len() > SITES {
+            groups(page, "line", &self.lines, |line| (Cell::Source(line.source), line.blocks));
         }
         if !sites.is_empty() {
             page.heading(format!("Sites by {}", self.sorted_by.replace('_', " ")));
@@ -51,6 +57,7 @@ impl Show for Heap<'_> {
         self.sites.iter_mut().for_each(|sites| sites.truncate(top));
         self.copies.iter_mut().for_each(|copies| copies.truncate(top));
         self.types.truncate(top);
+        self.lines.truncate(top);
         self.ad_hoc.truncate(top);
     }
 }
@@ -81,15 +88,16 @@ fn overview(page: &mut Page, heap: &Heap, totals: &Blocks) {
     timeline::write(page, &heap.timeline, LABEL_WIDTH);
 }
 
-fn types(page: &mut Page, types: &[TypeBlocks]) {
+/// A table of the blocks of each `noun`.
+fn groups<'a, T>(page: &mut Page, noun: &'static str, all: &[T], row: impl Fn(&T) -> (Cell<'a>, Blocks)) {
     page.blank();
     let amounts = ["bytes", "blocks", "at peak", "at end"].map(Column::right);
     let last = ["temporary", "lifetime"].map(|title| Column::right(title).optional());
-    let mut table = Table::new([Column::left("type")].into_iter().chain(amounts).chain(last));
-    let shown = page.top(types, TYPES);
-    for TypeBlocks { name, blocks } in shown {
+    let mut table = Table::new([Column::left(noun)].into_iter().chain(amounts).chain(last));
+    let shown = page.top(all, GROUPS);
+    for (name, blocks) in shown.iter().map(row) {
         table.row([
-            name.map_or(Line::new(Style::Faint, "(no known type)").into(), Cell::Name),
+            name,
             parts::bytes(blocks.bytes).into(),
             parts::count(blocks.blocks).into(),
             parts::bytes(blocks.peak_bytes).into(),
@@ -99,7 +107,7 @@ fn types(page: &mut Page, types: &[TypeBlocks]) {
         ]);
     }
     table.write(page, 0);
-    page.more(shown.len(), types.len(), "type");
+    page.more(shown.len(), all.len(), noun);
 }
 
 fn events(page: &mut Page, heap: &Heap) {

@@ -1,7 +1,7 @@
 //! The lines of a layout: members, holes and cache-line boundaries.
 
 use super::syntax::{self, Code};
-use memops_analysis::types::{Layout, Member};
+use memops_analysis::types::{Idle, Layout, Member};
 use memops_analysis::{Tally, words};
 use memops_profile::{FieldRole, Language, RecordKind, Type};
 
@@ -56,7 +56,9 @@ impl<'a> Rows<'a> {
         let has_gaps = !overlaps && role != FieldRole::Variant;
         let (first_line, unused_before) = (self.cache_line, self.unused_bits);
         let mut end = bits(offset);
-        for member in members {
+        for member in
+            members.iter().filter(|member| member.size > 0 || !ty.is_standard_library() || member.tally.heat() > 0)
+        {
             let start = bits(member.offset) + u128::from(member.bit_offset.unwrap_or(0));
             if overlaps {
                 self.cache_line = first_line;
@@ -89,7 +91,9 @@ impl<'a> Rows<'a> {
             self.rows.push(Row { depth, kind: RowKind::Brace(syntax::declaration(self.language, member)) });
             return start;
         }
-        if member.fields.is_empty() || !(self.expand || is_part_of_parent) {
+        // The insides of the standard library are worth their lines only where something touched them.
+        let is_idle_library = member.idle == Some(Idle::NeverTouched) && member.element.is_standard_library();
+        if member.fields.is_empty() || is_idle_library || !(self.expand || is_part_of_parent) {
             self.rows.push(Row { depth, kind: RowKind::Member(syntax::declaration(self.language, member), member) });
             return if is_base && member.element.fields().is_empty() { start } else { end };
         }
