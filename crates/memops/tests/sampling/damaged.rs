@@ -7,6 +7,7 @@ use memops_sample::{Error, ImportOptions};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
+use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 const SAMPLES: u64 = 40;

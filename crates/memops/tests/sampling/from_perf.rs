@@ -21,7 +21,7 @@ fn shell(sandbox: &Sandbox, script: &str) -> String {
 }
 
 fn record(sandbox: &Sandbox, flags: &str) {
-    shell(sandbox, &format!("perf record -q --no-bpf-event -F 999 -e cpu-clock:u {flags} ./meter"));
+    shell(sandbox, &format!("perf record -q --no-bpf-event -F 999 -e cpu-clock:u -o perf.data {flags} ./meter"));
 }
 
 fn with_program() -> Option<Sandbox> {
