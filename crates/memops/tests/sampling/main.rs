@@ -4,6 +4,7 @@
 mod common;
 mod damaged;
 mod from_perf;
+mod live;
 mod synthetic;
 mod writer;
 
