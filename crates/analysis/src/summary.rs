@@ -5,7 +5,7 @@ use crate::findings::{self, Finding};
 use crate::heap::{self, Blocks};
 use crate::members::{self, Member};
 use crate::words::total;
-use crate::{Error, Measured, Query, Stack, Tally, leaks};
+use crate::{Error, Measured, Query, Stack, Tally, cpu, leaks};
 use memops_profile::{Counts, Mode, Profile, Sampling};
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -40,6 +40,8 @@ pub struct Summary<'a> {
     pub tally: Tally,
     #[serde(skip)]
     pub hottest: Vec<Member<'a>>,
+    #[serde(skip)]
+    pub cpu: Option<cpu::Cpu<'a>>,
 }
 
 #[derive(Serialize)]
@@ -86,6 +88,7 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Summary<'a>, Erro
         measured,
         tally: measured.tally(counts),
         hottest: members.into_iter().flat_map(|members| members.members).take(HOTTEST).collect(),
+        cpu: cpu::view(profile, &Query::default()).ok(),
     })
 }
 

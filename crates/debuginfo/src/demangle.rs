@@ -3,7 +3,7 @@
 use cpp_demangle::DemangleOptions;
 
 /// The qualified name in a symbol, with no version, clone suffix, hash, parameters or result type.
-pub(crate) fn demangle(symbol: &str) -> String {
+pub fn demangle(symbol: &str) -> String {
     let symbol = symbol.split('@').next().unwrap_or(symbol);
     if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
         return format!("{rust:#}");

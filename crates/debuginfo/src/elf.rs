@@ -67,6 +67,11 @@ impl Elf {
         self.sections[..after].last().filter(|section| section.addresses.contains(&address))
     }
 
+    /// Only a kernel has such a section, for its per-CPU data.
+    pub fn is_in_section_at_zero(&self, address: u64) -> bool {
+        self.section_at(address).is_some_and(|section| section.addresses.start == 0)
+    }
+
     pub fn first_code(&self) -> u64 {
         self.sections.iter().find(|section| section.executable).map_or(0, |section| section.addresses.start)
     }

@@ -2,7 +2,7 @@
 
 use crate::code::Target;
 use crate::demangle::demangle;
-use crate::dwarf::{Dwarf, EntryId};
+use crate::dwarf::{Dwarf, Entry, EntryId};
 use crate::elf::Elf;
 use crate::shared::Warnings;
 use crate::symbols::{Relocations, Symbols, Word};
@@ -107,13 +107,15 @@ impl Image {
     /// The described variable that includes `at`.
     pub fn described(&self, at: Global) -> Option<Described> {
         let types = self.types()?;
-        // Linkers give a discarded variable the address 0, which is a real one only for the kernel's per-CPU data.
-        let is_real = |address| {
-            at.thread_local
-                || (self.file.section_at(address).is_some() && (address > 0 || self.symbols().data.at(0).is_some()))
+        // Linkers put discarded variables at and near address 0. So is the kernel's per-CPU data, which has symbols.
+        let is_low = !at.thread_local && self.file.is_in_section_at_zero(at.address);
+        let low_symbol = if is_low { Some(self.symbol_at(at)?) } else { None };
+        let is_real = |address, entry: &Entry| match low_symbol {
+            Some(symbol) => entry.name() == symbol.name.split('.').next(),
+            None => at.thread_local || self.file.section_at(address).is_some(),
         };
         let described = |&(address, entry): &(u64, EntryId)| {
-            let ty = types.of(types.dwarf.entry(entry).filter(|_| is_real(address))?.type_id()?)?;
+            let ty = types.of(types.dwarf.entry(entry).filter(|entry| is_real(address, entry))?.type_id()?)?;
             let start = Global { address, ..at };
             // An initialised flexible array makes a variable larger than its type.
             let open = types.is_open_ended(ty);
@@ -121,7 +123,8 @@ impl Image {
             let size = types.get(ty).size.max(symbol.map_or(0, |symbol| symbol.size));
             (at.address - address < size).then_some(Described { start, ty, size, entry })
         };
-        types.dwarf.catalog().variables_before(at.address, at.thread_local).iter().find_map(described)
+        let latest_start = low_symbol.map_or(at.address, |symbol| symbol.address);
+        types.dwarf.catalog().variables_before(latest_start, at.thread_local).iter().find_map(described)
     }
 
     fn symbol_at(&self, at: Global) -> Option<crate::symbols::Symbol> {

@@ -20,6 +20,7 @@ mod types;
 mod vtables;
 mod x86;
 
+pub use demangle::demangle;
 pub use evidence::{Evidence, Index, Operand, OperandKind, Pointee, Source};
 pub use finder::Finder;
 pub use layout::{Bits, Field, FieldRole, Language, RecordKind, ScalarKind, Shape, Type, TypeId};

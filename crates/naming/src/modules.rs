@@ -82,7 +82,7 @@ impl Modules {
         (names, true)
     }
 
-    /// A module whose file the sampler could not find, and has warned of.
+    /// A module whose file the sampler could not use, and has warned of.
     pub fn missing(&self, module: &Module) -> Arc<ModuleNames> {
         self.names(module, Err(format!("{} is missing", module.path.display())))
     }

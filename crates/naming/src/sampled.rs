@@ -2,6 +2,7 @@
 
 use crate::lock;
 use crate::process::ProcessNames;
+use memops_debuginfo::demangle;
 use memops_observed::FileAddr;
 use memops_profile::{Frame, FrameId, StackSamples};
 use std::collections::BTreeMap;
@@ -19,11 +20,11 @@ impl ProcessNames<'_> {
     /// Gives the sampler's name to a frame that has none.
     pub fn with_sampled_name(&self, code: FileAddr, frames: Arc<[FrameId]>) -> Arc<[FrameId]> {
         let (Some(name), [id]) = (self.observation.sampled.functions.get(&code), &*frames) else { return frames };
+        // Any other name is no symbol, and its dots are no suffixes.
+        let name = if name.starts_with("_Z") || name.starts_with("_R") { demangle(name) } else { name.clone() };
         let mut tables = lock(&self.namer.tables);
         match tables.profile.frames[id.index()].clone() {
-            frame @ Frame { function: None, .. } => {
-                Arc::new([tables.frame(Frame { function: Some(name.clone()), ..frame })])
-            }
+            frame @ Frame { function: None, .. } => Arc::new([tables.frame(Frame { function: Some(name), ..frame })]),
             _ => frames,
         }
     }

@@ -8,8 +8,8 @@ pub struct Sampled {
     pub samples: u64,
     /// Each stack with its number of samples.
     pub stacks: Vec<(CallId, u64)>,
-    /// Names for code that has no ELF symbol: from the kernel's list, a JIT's map, or the start of an unwind entry.
+    /// Names for code that naming finds none for: from the kernel's list, a JIT's map, a symbol or an unwind entry.
     pub functions: HashMap<FileAddr, String>,
-    /// Modules whose file is lost, or is no longer the one that ran. Their addresses are offsets in that file.
+    /// Modules whose file is lost, is no longer the one that ran, or is for another architecture.
     pub missing: Vec<ModuleId>,
 }

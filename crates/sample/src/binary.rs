@@ -1,6 +1,7 @@
 //! An ELF file, as far as sampling needs it: segments, code and function bounds.
 
 use crate::frames::FrameTable;
+use crate::symbols::Symbols;
 use memops_sys::file::{self, Mmap};
 use object::{Architecture, Object, ObjectSegment, ObjectSymbol, SegmentFlags, SymbolKind};
 use std::cell::OnceCell;
@@ -19,7 +20,7 @@ pub struct Binary {
     pub architecture: Architecture,
     segments: Vec<Segment>,
     frames: OnceCell<FrameTable>,
-    functions: OnceCell<Vec<Range<u64>>>,
+    symbols: OnceCell<Symbols>,
 }
 
 impl Binary {
@@ -38,7 +39,7 @@ impl Binary {
             architecture: elf.architecture(),
             segments: segments.collect(),
             frames: OnceCell::new(),
-            functions: OnceCell::new(),
+            symbols: OnceCell::new(),
             bytes,
         })
     }
@@ -86,21 +87,20 @@ impl Binary {
 
     /// The function around `address`. Unwind tables give it even in a stripped file.
     pub fn function(&self, address: u64) -> Option<Range<u64>> {
-        self.frames().function(address).or_else(|| {
-            let functions = self.functions.get_or_init(|| self.function_symbols());
-            let before = &functions[..functions.partition_point(|function| function.start <= address)];
-            before.last().filter(|function| function.contains(&address)).cloned()
+        self.frames().function(address).or_else(|| self.symbols().at(address).map(|(range, _)| range.clone()))
+    }
+
+    pub fn symbols(&self) -> &Symbols {
+        self.symbols.get_or_init(|| {
+            let Some(elf) = self.elf() else { return Symbols::default() };
+            let code = elf.symbols().chain(elf.dynamic_symbols());
+            let code = code.filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
+            Symbols::sorted(code.filter_map(|symbol| Some((symbol.address(), symbol.size(), symbol.name().ok()?))))
         })
     }
 
-    fn function_symbols(&self) -> Vec<Range<u64>> {
-        let Some(elf) = self.elf() else { return Vec::new() };
-        let symbols = elf.symbols().chain(elf.dynamic_symbols());
-        let mut functions: Vec<_> = symbols
-            .filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0)
-            .map(|symbol| symbol.address()..symbol.address().saturating_add(symbol.size()))
-            .collect();
-        functions.sort_unstable_by_key(|function| function.start);
-        functions
+    /// Whether its instructions can be decoded, and so its accesses named.
+    pub fn is_native(&self) -> bool {
+        self.architecture == crate::x86::ARCHITECTURE
     }
 }

@@ -1,4 +1,4 @@
-//! Function names for code that has no ELF file: the kernel's own list, and the maps that JITs write for perf.
+//! Functions by address: from a symbol table, the kernel's own list, or the map that a JIT writes for perf.
 
 use std::ops::Range;
 
@@ -49,16 +49,21 @@ impl Symbols {
         }))
     }
 
-    fn sorted<'a>(symbols: impl Iterator<Item = (u64, u64, &'a str)>) -> Self {
+    /// From each function's start, size and name.
+    pub fn sorted<'a>(symbols: impl Iterator<Item = (u64, u64, &'a str)>) -> Self {
         let mut symbols: Vec<_> =
             symbols.map(|(start, size, name)| (start..start.saturating_add(size), name.into())).collect();
         symbols.sort_by_key(|(range, _)| range.start);
         Self(symbols)
     }
 
+    pub fn at(&self, address: u64) -> Option<&(Range<u64>, String)> {
+        let before = &self.0[..self.0.partition_point(|(range, _)| range.start <= address)];
+        before.last().filter(|(range, _)| range.contains(&address))
+    }
+
     pub fn function(&self, address: u64) -> Option<&str> {
-        let (range, name) = self.0[..self.0.partition_point(|(range, _)| range.start <= address)].last()?;
-        range.contains(&address).then_some(name)
+        self.at(address).map(|(_, name)| name.as_str())
     }
 }
 

@@ -121,7 +121,9 @@ impl Lifter<'_> {
 
     fn constant(&self, constant: i64) -> Sum {
         let (file, address) = (&self.image.file, constant as u64);
-        if address >= LOWEST_ADDRESS && file.has_fixed_address() && file.section_at(address).is_some() {
+        // A per-CPU address looks like the offset of a member in a large structure.
+        let is_plain = address >= LOWEST_ADDRESS && !file.is_in_section_at_zero(address);
+        if is_plain && file.has_fixed_address() && file.section_at(address).is_some() {
             Sum::anchored(Anchor::Image, address)
         } else {
             Sum::number(constant)

@@ -15,12 +15,14 @@ const FORMS: [Form; 4] = [Form::File, Form::Pipe, Form::Compressed(81), Form::Co
 
 fn recording(program: &Program) -> Writer {
     let mut writer = program.mapped(Writer::default());
-    (0..SAMPLES).for_each(|weight| writer.sample(&Sample { source: L1_HIT, weight, ..program.sample_at("second_load") }));
+    (0..SAMPLES)
+        .for_each(|weight| writer.sample(&Sample { source: L1_HIT, weight, ..program.sample_at("second_load") }));
     writer
 }
 
 fn read(program: &Program, bytes: &[u8]) -> Result<Run, Error> {
-    memops_sample::import(&program.sandbox.write("perf.data", bytes), &ImportOptions::default()).map(|capture| capture.run)
+    memops_sample::import(&program.sandbox.write("perf.data", bytes), &ImportOptions::default())
+        .map(|capture| capture.run)
 }
 
 fn samples(run: &Run) -> u64 {

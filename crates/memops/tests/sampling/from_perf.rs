@@ -67,7 +67,8 @@ fn corrupt_registers_and_stacks_never_panic() {
     record(&sandbox, "-F 100 --call-graph dwarf,256");
     let mut readable = 0;
     damaged::corrupt(&fs::read(sandbox.path("perf.data")).unwrap(), 400, |bytes| {
-        readable += u32::from(memops_sample::import(&sandbox.write("bad.data", bytes), &ImportOptions::default()).is_ok());
+        readable +=
+            u32::from(memops_sample::import(&sandbox.write("bad.data", bytes), &ImportOptions::default()).is_ok());
     });
     assert!(readable > 100);
 }

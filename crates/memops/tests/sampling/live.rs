@@ -50,7 +50,15 @@ struct Talk(Child);
 
 impl Talk {
     fn start(command: &mut Command) -> Self {
-        Self(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn().unwrap())
+        Self(
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .process_group(0)
+                .spawn()
+                .unwrap(),
+        )
     }
 
     fn server(command: &mut Command) -> Self {
@@ -60,7 +68,8 @@ impl Talk {
     }
 
     fn attach(&self, sandbox: &Sandbox, flags: &[&str]) -> Self {
-        let mut memops = Self::start(sandbox.command(MEMOPS).args(RECORD).args(flags).args(["-p", &self.0.id().to_string()]));
+        let mut memops =
+            Self::start(sandbox.command(MEMOPS).args(RECORD).args(flags).args(["-p", &self.0.id().to_string()]));
         let notice = line(memops.0.stderr.as_mut().unwrap());
         assert!(notice.contains("sampling process"), "{notice}");
         memops
@@ -200,6 +209,9 @@ fn an_ordinary_user_samples_a_command_but_not_the_kernel() {
     assert!(samples_in(&sandbox, "in_old_thread") > 50);
     if fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap().trim() == "2" {
         let refused = record(&["--kernel", "true"]);
-        assert!(refused.status == 125 && refused.stderr.contains("sudo sysctl kernel.perf_event_paranoid=1"), "{refused:?}");
+        assert!(
+            refused.status == 125 && refused.stderr.contains("sudo sysctl kernel.perf_event_paranoid=1"),
+            "{refused:?}"
+        );
     }
 }

@@ -73,9 +73,15 @@ fn memory_samples_give_levels_and_latency_in_every_form() {
     }
     for form in [Form::File, Form::Pipe, Form::Compressed(81), Form::Compressed(83)] {
         let summary = program.import(&writer, form, &[]);
-        assert_eq!((&summary["samples"], &summary["complete"], &summary["warnings"]), (&json!(10), &json!(true), &json!([])));
+        assert_eq!(
+            (&summary["samples"], &summary["complete"], &summary["warnings"]),
+            (&json!(10), &json!(true), &json!([]))
+        );
         let level = |level, samples, latency, hitm| json!({"level": level, "samples": samples, "latency": latency, "hitm": hitm});
-        assert_eq!(summary["sampling"]["levels"], json!([level("l1", 6, 30, 0), level("l3", 1, 90, 1), level("ram", 3, 900, 0)]));
+        assert_eq!(
+            summary["sampling"]["levels"],
+            json!([level("l1", 6, 30, 0), level("l3", 1, 90, 1), level("ram", 3, 900, 0)])
+        );
         let limit = member(&program.sandbox, "account::limit");
         let counts = ["samples", "l1_misses", "ll_misses", "transfers", "latency"].map(|key| limit[key].as_u64());
         assert_eq!(counts, [10, 4, 3, 1, 1020].map(Some), "{form:?}");
@@ -122,8 +128,13 @@ fn another_architecture_gets_functions_but_no_types() {
     foreign[18] = object::elf::EM_AARCH64 as u8;
     program.sandbox.write("bank", foreign);
     for big_endian in [false, true] {
-        let mut writer = program.mapped(Writer { machine: Some("aarch64"), precise: true, big_endian, ..Writer::default() });
-        writer.sample(&Sample { address: BASE + program.address("vault"), source: L1_HIT, ..program.sample_at("first_load") });
+        let mut writer =
+            program.mapped(Writer { machine: Some("aarch64"), precise: true, big_endian, ..Writer::default() });
+        writer.sample(&Sample {
+            address: BASE + program.address("vault"),
+            source: L1_HIT,
+            ..program.sample_at("first_load")
+        });
         let summary = program.import(&writer, Form::File, &[]);
         assert!(warned(&summary, "not x86-64"), "{summary}");
         assert_eq!(samples_in(&program.sandbox, "audit"), 1);

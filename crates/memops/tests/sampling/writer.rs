@@ -47,7 +47,8 @@ impl Writer {
     }
 
     fn record(&self, kind: u32, misc: u16, body: &[u8]) -> Vec<u8> {
-        [self.number(kind.into(), 4), self.number(misc.into(), 2), self.number(body.len() as u64 + 8, 2), body.into()].concat()
+        [self.number(kind.into(), 4), self.number(misc.into(), 2), self.number(body.len() as u64 + 8, 2), body.into()]
+            .concat()
     }
 
     fn thread(&self, thread: u32) -> Vec<u8> {
@@ -60,7 +61,14 @@ impl Writer {
         file.resize(32, 0);
         let mut name = path.as_bytes().to_vec();
         name.resize((name.len() + 1).next_multiple_of(8), 0);
-        let body = [self.thread(0), self.words(&[start, length, offset]), file, name, self.thread(0), self.words(&[self.time])];
+        let body = [
+            self.thread(0),
+            self.words(&[start, length, offset]),
+            file,
+            name,
+            self.thread(0),
+            self.words(&[self.time]),
+        ];
         self.records.extend(self.record(10, mode | u16::from(!build_id.is_empty()) << 14, &body.concat()));
     }
 
@@ -90,7 +98,8 @@ impl Writer {
         let data = match form {
             Form::Pipe => {
                 let feature = self.record(80, 0, &[self.words(&[6]), arch].concat());
-                return [self.words(&[magic, 16]), self.record(64, 0, &self.attr()), feature, self.records.clone()].concat();
+                return [self.words(&[magic, 16]), self.record(64, 0, &self.attr()), feature, self.records.clone()]
+                    .concat();
             }
             Form::File => self.records.clone(),
             Form::Compressed(kind) => self.compressed(kind),

@@ -21,6 +21,7 @@ impl Show for Summary<'_> {
         findings(page, self);
         page.blank();
         accesses(page, self);
+        busiest(page, self);
         heap(page, self);
         processes(page, &self.processes);
         self.sampling.inspect(|sampling| super::cpu::levels(page, sampling));
@@ -110,6 +111,17 @@ fn accesses(page: &mut Page, summary: &Summary) {
         table.row([label.into(), Cell::Name(&member.place), share.into()].into_iter().chain(source));
     }
     table.write(page, 0);
+}
+
+fn busiest(page: &mut Page, summary: &Summary) {
+    const SHOWN: usize = 3;
+    const NAME_WIDTH: usize = 32;
+    let Some(cpu) = summary.cpu.as_ref().filter(|cpu| cpu.samples > 0) else { return };
+    let busiest = cpu.functions.iter().filter(|entry| entry.own > 0).take(SHOWN);
+    let shares: Vec<_> = busiest
+        .map(|entry| format!("{} {}", entry.busiest.short_function(NAME_WIDTH), words::percent(entry.own, cpu.samples)))
+        .collect();
+    fact(page, "Busiest", &shares.join(", "));
 }
 
 fn heap(page: &mut Page, summary: &Summary) {

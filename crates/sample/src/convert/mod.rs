@@ -136,6 +136,9 @@ impl Converter {
             process.finish(&self.images, |Location { image, address }| match image {
                 None => jit_symbols.function(address).map(String::from),
                 Some(image) if image == self.kernel.unknown => kernel_symbols.function(address).map(String::from),
+                Some(image) if !self.images.binary(image)?.is_native() => {
+                    self.images.binary(image)?.symbols().function(address).map(String::from)
+                }
                 Some(image) => {
                     let start = self.images.binary(image)?.function(address)?.start;
                     Some(format!("{}+{start:#x}", self.images.path(image).file_name()?.display()))

@@ -1,6 +1,7 @@
 //! The samples of one program in one process, added up as they arrive.
 
 use super::space::Location;
+use crate::binary::Binary;
 use crate::images::{ImageId, Images};
 use memops_observed::{
     Call, CallId, Class, ClassId, FileAddr, ModuleId, Observation, Offsets, Operand, Site, SiteId, Tally,
@@ -101,7 +102,7 @@ impl Process {
     pub fn finish(self, images: &Images, mut function: impl FnMut(Location) -> Option<String>) -> Observation {
         let mut observation = self.observation;
         observation.modules = self.images.iter().map(|&image| images.module(image)).collect();
-        let missing = self.images.iter().filter(|&&image| images.binary(image).is_none());
+        let missing = self.images.iter().filter(|&&image| !images.binary(image).is_some_and(Binary::is_native));
         observation.sampled.missing = missing.map(|image| self.modules[image]).collect();
         observation.sampled.samples = self.samples;
         observation.sampled.stacks = self.stacks.into_iter().collect();

@@ -71,7 +71,7 @@ impl<'a> Resolver<'a> {
 
     /// The binary, if its instructions can be read.
     fn decodable(&self, location: Location) -> Option<&'a Binary> {
-        self.images.binary(location.image?).filter(|binary| binary.architecture == x86::ARCHITECTURE)
+        self.images.binary(location.image?).filter(|binary| binary.is_native())
     }
 
     fn instruction(&self, sampled: Location, code: &mut Code) -> Option<Instruction> {
@@ -142,17 +142,13 @@ impl<'a> Resolver<'a> {
     /// The hardware saw a load or a store, but the instruction is missing, foreign, or has no explicit operand.
     fn undecoded_touch(&self, sampled: Location) -> Option<Touch> {
         self.sample.source?;
-        let foreign =
-            sampled.image.and_then(|image| self.images.binary(image)).is_some() && self.decodable(sampled).is_none();
-        let code = if foreign { Location { image: None, address: self.sample.ip } } else { sampled };
         let (object, offset) = match self.sample.data_address {
             // Without an operand, only `push`, `pop`, `call` and `ret` reach memory.
             _ if self.sample.precise && self.decodable(sampled).is_some() => (Object::Stack, 0),
-            Some(address) if foreign => (Object::Mapped, address),
             Some(address) => self.place(address, 0),
             None => (Object::Unknown, 0),
         };
-        Some(Touch { code, operand: Operand::Memory, width: 1, object, offset })
+        Some(Touch { code: sampled, operand: Operand::Memory, width: 1, object, offset })
     }
 
     fn place(&self, address: u64, frames_end: u64) -> (Object, u64) {

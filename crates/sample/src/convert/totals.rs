@@ -3,7 +3,6 @@
 use super::resolve::Resolved;
 use crate::images::{ImageId, Images};
 use crate::perf::{Context, EventId, Layouts, Role, Sample};
-use crate::x86;
 use memops_profile::{LevelSamples, MemoryLevel, SampleSource, SampledEvent, Sampling};
 use memops_sys::perf::abi;
 use std::collections::BTreeMap;
@@ -101,9 +100,7 @@ impl Totals {
                 "samples have only addresses in files that are missing or have changed: {files}\n  {cure}"
             ));
         }
-        if let Some(files) =
-            self.list(images, |image| binary(image).is_some_and(|found| found.architecture != x86::ARCHITECTURE))
-        {
+        if let Some(files) = self.list(images, |image| binary(image).is_some_and(|found| !found.is_native())) {
             warnings.push(format!("samples have functions but no types in files that are not x86-64: {files}"));
         }
         warnings

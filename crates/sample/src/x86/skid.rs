@@ -37,7 +37,7 @@ impl Function {
             return Some(instruction);
         }
         let previous = self.predecessor(index, registers.get(FLAGS))?;
-        Some(&self.instructions[self.fused_comparison(previous).unwrap_or(previous)])
+        Some(&self.instructions[self.fused_comparison(previous).or(self.unmasking(previous)).unwrap_or(previous)])
     }
 
     fn predecessor(&self, index: usize, flags: Option<u64>) -> Option<usize> {
@@ -74,6 +74,11 @@ impl Function {
             let flow = self.instructions[above].flow_control();
             !matches!(flow, UnconditionalBranch | IndirectBranch | Return | Interrupt | Exception)
         })
+    }
+
+    /// An interrupt that waited for `sti` is taken one instruction later, and that one did not take the time.
+    fn unmasking(&self, index: usize) -> Option<usize> {
+        index.checked_sub(1).filter(|&above| self.instructions[above].mnemonic() == Mnemonic::Sti)
     }
 
     /// A comparison and the branch after it retire as one, and of the two only the comparison can wait for memory.
@@ -142,6 +147,12 @@ mod tests {
         assert_eq!(stalled(code, 5, None), None);
         assert_eq!(stalled(code, 5, Some(ZERO)), None);
         assert_eq!(stalled(code, 5, Some(0)), Some(2));
+    }
+
+    #[test]
+    fn time_with_interrupts_off_is_not_charged_to_the_next_load() {
+        let code: &[&[u8]] = &[&[0xfb], &[0x48, 0x8b, 0x07], &[0xc3]]; // sti; mov (%rdi),%rax; ret
+        assert_eq!(stalled(code, 4, None), Some(0));
     }
 
     #[test]
