@@ -33,13 +33,19 @@ pub fn record(options: Options, sink: Arc<dyn Sink>) -> Result<Outcome, Error> {
     child.execute().map_err(|error| Error::Exec(program, error))?;
     attempt.map_or(Ok(()), Attempt::finish).map_err(Error::Inject)?;
 
-    let status = supervise(&session, pid, &mut witness);
+    let goes_on = || session.options.wait_all && session.has_watchers();
+    let status = supervise(pid, &mut witness, |pid, signal| session.note_killed(pid, signal), goes_on);
     session.sink.command_ended();
     Ok(session.close(status))
 }
 
-/// Returns the command's status once the recording is to end.
-fn supervise(session: &Session, command: u32, witness: &mut Witness) -> u8 {
+/// Returns the command's status once it has ended and the recording no longer `goes_on`.
+pub(crate) fn supervise(
+    command: u32,
+    witness: &mut Witness,
+    mut note_killed: impl FnMut(u32, i32),
+    goes_on: impl Fn() -> bool,
+) -> u8 {
     let mut status = None;
     loop {
         let mut patience = if status.is_some() { 10 * POLL } else { Duration::from_secs(1) };
@@ -51,7 +57,7 @@ fn supervise(session: &Session, command: u32, witness: &mut Witness) -> u8 {
                     break;
                 }
                 Change::Killed(signal) => {
-                    session.note_killed(pid, signal);
+                    note_killed(pid, signal);
                     status = status.or((pid == command).then_some(128 + signal as u8));
                 }
                 Change::Exited(code) if pid == command => status = Some(code as u8),
@@ -64,7 +70,7 @@ fn supervise(session: &Session, command: u32, witness: &mut Witness) -> u8 {
                 Change::Exited(_) | Change::Stopped(_) => {}
             }
         }
-        if let Some(status) = status.filter(|_| !session.options.wait_all || !session.has_watchers()) {
+        if let Some(status) = status.filter(|_| !goes_on()) {
             return status;
         }
         match (signals::next(patience), status) {

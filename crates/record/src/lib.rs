@@ -13,6 +13,7 @@ mod image;
 mod inject;
 mod launch;
 mod modules;
+pub mod native;
 mod procfs;
 mod session;
 mod timeline;

@@ -18,7 +18,7 @@ mod symbols;
 mod x86;
 
 pub use error::Error;
-pub use live::{Options, Sampler};
+pub use live::{Events, Limit, Options, Sampler, process_of};
 pub use perfdata::{ImportOptions, import};
 
 use memops_observed::Observation;
@@ -31,4 +31,13 @@ pub struct Capture {
     pub observations: Vec<Observation>,
     /// The modules' `contents` name these open files, so they must stay open until naming is done.
     pub files: Vec<File>,
+}
+
+impl Capture {
+    /// Notes how a process ended, which only its parent learns.
+    pub fn ended(&mut self, pid: u32, status: Option<i32>, signal: Option<i32>) {
+        if let Some(last) = self.observations.iter_mut().rfind(|process| process.identity.pid == pid) {
+            (last.identity.status, last.identity.signal) = (status, signal);
+        }
+    }
 }

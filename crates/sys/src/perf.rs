@@ -1,5 +1,6 @@
 //! Perf events and their ring buffers, as perf_event_open(2) describes them.
 
+use crate::check;
 use memmap2::{MmapOptions, MmapRaw};
 use perf_event_open_sys::{ioctls, perf_event_open};
 use std::fs::File;
@@ -22,30 +23,30 @@ impl Event {
         let fd =
             unsafe { perf_event_open(&mut attr, tid as i32, cpu as i32, leader, abi::PERF_FLAG_FD_CLOEXEC.into()) };
         // SAFETY: the descriptor is new, so nothing else owns it.
-        checked(fd).map(|fd| Self(unsafe { File::from_raw_fd(fd) }))
+        check(fd).map(|fd| Self(unsafe { File::from_raw_fd(fd) }))
     }
 
     /// The id that this event's records carry, and those of the events inherited from it.
     pub fn id(&self) -> io::Result<u64> {
         let mut id = 0;
         // SAFETY: the request writes one u64.
-        checked(unsafe { ioctls::ID(self.0.as_raw_fd(), &mut id) }).map(|_| id)
+        check(unsafe { ioctls::ID(self.0.as_raw_fd(), &mut id) }).map(|_| id)
     }
 
     pub fn enable(&self) -> io::Result<()> {
         // SAFETY: the request takes no pointer.
-        checked(unsafe { ioctls::ENABLE(self.0.as_raw_fd(), 0) }).map(drop)
+        check(unsafe { ioctls::ENABLE(self.0.as_raw_fd(), 0) }).map(drop)
     }
 
     pub fn disable(&self) -> io::Result<()> {
         // SAFETY: the request takes no pointer.
-        checked(unsafe { ioctls::DISABLE(self.0.as_raw_fd(), 0) }).map(drop)
+        check(unsafe { ioctls::DISABLE(self.0.as_raw_fd(), 0) }).map(drop)
     }
 
     /// Sends the event's records to a ring of the same CPU.
     pub fn write_to(&self, ring: &Ring) -> io::Result<()> {
         // SAFETY: the request takes a descriptor, which `ring` keeps open.
-        checked(unsafe { ioctls::SET_OUTPUT(self.0.as_raw_fd(), ring.event.0.as_raw_fd()) }).map(drop)
+        check(unsafe { ioctls::SET_OUTPUT(self.0.as_raw_fd(), ring.event.0.as_raw_fd()) }).map(drop)
     }
 
     /// How many records found their ring full. The event's `read_format` must be `PERF_FORMAT_LOST` alone.
@@ -54,10 +55,6 @@ impl Event {
         (&self.0).read_exact(count_and_lost.as_flattened_mut())?;
         Ok(u64::from_ne_bytes(count_and_lost[1]))
     }
-}
-
-fn checked(result: i32) -> io::Result<i32> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
 /// A control page and the data pages after it. The kernel writes at the head, and never past the tail.
@@ -94,18 +91,21 @@ impl Ring {
     }
 }
 
-impl AsFd for Ring {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.event.0.as_fd()
-    }
+/// Sleeps until a ring reaches its watermark or `milliseconds` pass. True when `stop` is readable or closed.
+pub fn wait(rings: &[Ring], stop: BorrowedFd, milliseconds: u16) -> bool {
+    poll([stop].into_iter().chain(rings.iter().map(|ring| ring.event.0.as_fd())), milliseconds)[0].revents != 0
 }
 
-/// Sleeps until a ring reaches its watermark, a signal is handled or `milliseconds` pass.
-pub fn wait(rings: &[Ring], milliseconds: u16) {
-    let mut fds: Vec<_> = rings
-        .iter()
-        .map(|ring| libc::pollfd { fd: ring.as_fd().as_raw_fd(), events: libc::POLLIN, revents: 0 })
-        .collect();
-    // SAFETY: the pointer and the length are those of `fds`. The caller drains every ring whatever the result.
-    unsafe { libc::poll(fds.as_mut_ptr(), fds.len() as libc::nfds_t, milliseconds.into()) };
+/// Whether a thread that has one of these events, or inherited it, is still running.
+pub fn any_in_use(events: &[Event]) -> bool {
+    poll(events.iter().map(|event| event.0.as_fd()), 0).iter().any(|entry| entry.revents & libc::POLLHUP == 0)
+}
+
+/// After a failure, nothing is marked as ready.
+fn poll<'a>(files: impl Iterator<Item = BorrowedFd<'a>>, milliseconds: u16) -> Vec<libc::pollfd> {
+    let mut entries: Vec<_> =
+        files.map(|file| libc::pollfd { fd: file.as_raw_fd(), events: libc::POLLIN, revents: 0 }).collect();
+    // SAFETY: the pointer and the length are those of `entries`.
+    unsafe { libc::poll(entries.as_mut_ptr(), entries.len() as libc::nfds_t, milliseconds.into()) };
+    entries
 }

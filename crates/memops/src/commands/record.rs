@@ -1,6 +1,6 @@
 //! `memops record`.
 
-use super::{DEFAULT_RECORDING, input_arguments, translate};
+use super::{DEFAULT_RECORDING, input_arguments, sample, translate};
 use crate::{terminal, values};
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -50,15 +50,21 @@ pub struct Args {
     /// Sample the kernel too
     #[arg(long, help_heading = "Sample mode")]
     pub kernel: bool,
-    /// The running kernel, with its debug info
+    /// The running kernel, with its debug info; implies --kernel
     #[arg(long, help_heading = "Sample mode", value_name = "FILE")]
     pub vmlinux: Option<PathBuf>,
     /// Attach to a running process
     #[arg(short, long, help_heading = "Sample mode", conflicts_with = "command")]
     pub pid: Option<u32>,
-    /// Stop after this long, such as 10s or 500ms
+    /// Stop after this long, such as 10s or 500ms; a command then gets SIGTERM
     #[arg(long, help_heading = "Sample mode", value_name = "TIME", value_parser = values::duration)]
     pub duration: Option<Duration>,
+    /// How much of the stack each sample copies, for its callers [default: 16384]
+    #[arg(long, help_heading = "Sample mode", value_name = "N", value_parser = clap::value_parser!(u32).range(0..=65528))]
+    pub stack_bytes: Option<u32>,
+    /// Sample time even where the CPU can sample loads and stores
+    #[arg(long, help_heading = "Sample mode")]
+    pub timer: bool,
 
     /// The program and its arguments
     #[arg(trailing_var_arg = true, required_unless_present = "pid", value_hint = clap::ValueHint::CommandWithArguments)]
@@ -92,6 +98,8 @@ impl Args {
             ("--vmlinux", self.vmlinux.is_some(), Mode::Sample),
             ("-p", self.pid.is_some(), Mode::Sample),
             ("--duration", self.duration.is_some(), Mode::Sample),
+            ("--stack-bytes", self.stack_bytes.is_some(), Mode::Sample),
+            ("--timer", self.timer, Mode::Sample),
         ];
         match flags.into_iter().find(|&(_, given, mode)| given && mode != self.mode) {
             Some((flag, _, mode)) => {
@@ -105,7 +113,7 @@ impl Args {
 pub fn run(args: &Args) -> Result<u8> {
     args.check_flags_fit_mode()?;
     let output = Output::create(&args.output)?;
-    let (profile, status) = translate::observe(args)?;
+    let (profile, status) = if args.mode == Mode::Sample { sample::observe(args)? } else { translate::observe(args)? };
     let path = output.commit(&profile)?;
     if !args.quiet {
         terminal::print_summary(&profile, path.is_file().then(|| input_arguments(&path)));

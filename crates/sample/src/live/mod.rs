@@ -4,29 +4,32 @@
 mod hardware;
 mod plan;
 mod procfs;
+mod reader;
 
-pub use procfs::parse_maps;
+pub use procfs::{parse_maps, process_of};
 
 use crate::convert::Converter;
 use crate::error::setting;
 use crate::images::Images;
 use crate::kernel::Kernel;
-use crate::perf::{Cursor, Endian, EventId, Header, Layouts, Record, Stamped, TimeOrder};
+use crate::perf::{EventId, Stamped};
 use crate::{Capture, Error};
 use memops_sys::perf::{self, Event, Ring};
 use plan::Planned;
-use rustc_hash::{FxHashMap, FxHashSet};
+use reader::Reader;
+use rustc_hash::FxHashSet;
+use std::io::{self, PipeReader, PipeWriter};
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::sync::mpsc;
-use std::time::Instant;
-use std::{io, thread};
+use std::thread;
+use std::time::Duration;
 
 /// The rings take this much in all, or as much as may be locked.
 const ALL_RINGS: usize = 64 << 20;
 const LARGEST_RING: usize = 16 << 20;
 /// It holds the largest record.
 const SMALLEST_RING: usize = 128 << 10;
-const ROUND_MILLISECONDS: u16 = 50;
 /// Rounds that may wait while the converter reads a large binary.
 const WAITING_ROUNDS: usize = 64;
 /// A process that keeps starting threads is listed this often. Those that it starts afterwards inherit their events.
@@ -41,30 +44,53 @@ pub struct Options {
     pub vmlinux: Option<PathBuf>,
     /// Samples time even where the CPU could sample loads and stores.
     pub timer_only: bool,
+    pub limit: Option<Limit>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    pub duration: Duration,
+    /// Called once sampling has stopped for this reason.
+    pub reached: fn(),
+}
+
+/// The events that write samples, and the leaders that some of them need.
+#[derive(Default)]
+pub struct Events {
+    sampling: Vec<Event>,
+    leaders: Vec<Event>,
+}
+
+impl Events {
+    /// Whether any sampled thread is still running.
+    pub fn are_in_use(&self) -> bool {
+        perf::any_in_use(&self.sampling)
+    }
 }
 
 pub struct Sampler {
     converter: Converter,
     plan: Vec<Planned>,
     reader: Reader,
-    events: Vec<Event>,
+    events: Events,
+    command: Vec<String>,
+    limit: Option<Limit>,
+    /// Closing it stops the reader.
+    stop: (PipeReader, PipeWriter),
     warnings: Vec<String>,
 }
 
 impl Sampler {
-    /// Samples each program that this thread starts from now on, from its `exec`.
-    ///
-    /// The events are opened on this thread, where they stay off. A child inherits them, and its `exec` turns them on.
-    pub fn for_children(options: &Options) -> Result<Self, Error> {
-        let mut sampler = Self::new(options, true)?;
-        sampler.watch(0).map_err(|cause| sampler.failure(cause, std::process::id()))?;
+    /// Samples a process from its next `exec`, and whatever it starts.
+    pub fn from_exec(pid: u32, command: Vec<String>, options: &Options) -> Result<Self, Error> {
+        let mut sampler = Self::new(pid, command, options, true)?;
+        sampler.watch(pid).map_err(|cause| sampler.failure(cause, pid))?;
         Ok(sampler)
     }
 
-    /// Samples the threads of a running process, and whatever they start. Returns its id too, if given a thread's.
-    pub fn attach(tid: u32, options: &Options) -> Result<(Self, u32), Error> {
-        let pid = procfs::process_of(tid).ok_or(Error::NoProcess(tid))?;
-        let mut sampler = Self::new(options, false)?;
+    /// Samples the threads of a running process, and whatever they start.
+    pub fn attach(pid: u32, options: &Options) -> Result<Self, Error> {
+        let mut sampler = Self::new(pid, procfs::command(pid), options, false)?;
         let mut watched = FxHashSet::default();
         for _ in 0..THREAD_LISTINGS {
             for tid in procfs::threads(pid).into_iter().filter(|&tid| watched.insert(tid)) {
@@ -74,26 +100,35 @@ impl Sampler {
                 }
             }
         }
-        if sampler.events.is_empty() {
+        if sampler.events.sampling.is_empty() {
             return Err(Error::NoProcess(pid));
         }
-        sampler.events.iter().try_for_each(Event::enable).map_err(|cause| sampler.failure(cause, pid))?;
+        sampler
+            .events
+            .sampling
+            .iter()
+            .chain(&sampler.events.leaders)
+            .try_for_each(Event::enable)
+            .map_err(|cause| sampler.failure(cause, pid))?;
         // From here on every change has a record, so reading the present state afterwards misses none.
-        sampler.converter.found_running(pid, procfs::command(pid), &procfs::mappings(pid));
-        Ok((sampler, pid))
+        sampler.converter.found_running(pid, sampler.command.clone(), &procfs::mappings(pid));
+        Ok(sampler)
     }
 
-    fn new(options: &Options, on_exec: bool) -> Result<Self, Error> {
+    fn new(pid: u32, command: Vec<String>, options: &Options, on_exec: bool) -> Result<Self, Error> {
         let cpus = procfs::cpus("/sys/devices/system/cpu/online".as_ref());
         let cpus = cpus.ok_or_else(|| Error::System("list the CPUs in /sys", io::ErrorKind::NotFound.into()))?;
         let (plan, warning) = plan::plan(options, &cpus, on_exec)?;
         let mut images = Images::default();
         let open_kernel = if options.kernel { Kernel::running } else { Kernel::new };
         let kernel = open_kernel(options.vmlinux.as_deref(), &mut images)?;
-        let mut reader = Reader { rings: rings(&cpus)?, cpus, ..Reader::default() };
+        let mut reader = Reader::new(cpus.clone(), rings(&cpus)?);
         plan.iter().for_each(|planned| _ = reader.layouts.add(planned.layout.clone()));
-        let converter = Converter::new(images, kernel);
-        Ok(Self { converter, plan, reader, events: Vec::new(), warnings: warning.into_iter().collect() })
+        let mut converter = Converter::new(images, kernel);
+        converter.root = Some(pid);
+        let stop = io::pipe().map_err(|cause| Error::System("make a pipe", cause))?;
+        let (events, warnings) = (Events::default(), warning.into_iter().collect());
+        Ok(Self { converter, plan, reader, events, command, limit: options.limit, stop, warnings })
     }
 
     fn watch(&mut self, tid: u32) -> io::Result<()> {
@@ -105,7 +140,8 @@ impl Sampler {
                 let id = event.id()?;
                 self.reader.layouts.identify(id, EventId(index));
                 self.reader.slots.insert(id, (EventId(index), cpu));
-                self.events.extend([Some(event), leader].into_iter().flatten());
+                self.events.sampling.push(event);
+                self.events.leaders.extend(leader);
             }
         }
         Ok(())
@@ -122,34 +158,26 @@ impl Sampler {
         }
     }
 
-    /// Reads samples until `is_over`, which is asked many times a second, and at once after a signal.
-    pub fn run(self, pid: u32, mut is_over: impl FnMut() -> bool) -> Capture {
-        let Self { mut converter, mut reader, events, warnings, .. } = self;
-        converter.root = Some(pid);
-        let started = Instant::now();
+    /// Samples while `during` runs on this thread. Reading the rings and converting each have their own.
+    pub fn run<T>(self, during: impl FnOnce(&Events) -> T) -> (Capture, T) {
+        let Self { mut converter, mut reader, events, command, limit, stop: (stopped, stop), warnings, .. } = self;
         let (sender, rounds) = mpsc::sync_channel::<Vec<Stamped>>(WAITING_ROUNDS);
-        let duration = thread::scope(|scope| {
+        let result = thread::scope(|scope| {
             scope.spawn(|| rounds.into_iter().flatten().for_each(|stamped| converter.push(stamped)));
             // A send fails only after a panic of the converter, which the scope passes on.
-            let send = move |round| _ = sender.send(round);
-            while !is_over() {
-                perf::wait(&reader.rings, ROUND_MILLISECONDS);
-                send(reader.round());
-            }
-            let duration = started.elapsed();
-            events.iter().for_each(|event| _ = event.disable());
-            send(reader.round());
-            send(reader.order.finish());
-            // A ring reports an overflow only with its next record, so the last one is known only to the events.
-            let lost = events.iter().filter_map(|event| event.lost().ok()).sum();
-            send(vec![Stamped { time: 0, tid: 0, id: 0, record: Record::Dropped(lost) }]);
-            duration
+            scope.spawn(|| reader.read(&events, stopped.as_fd(), limit, move |round| _ = sender.send(round)));
+            let _stop = stop;
+            during(&events)
         });
         drop(events);
+        let root = converter.root;
         let mut capture = converter.finish(&reader.layouts);
-        capture.run.duration_ns = duration.as_nanos() as u64;
+        if let Some(first) = capture.observations.iter_mut().find(|process| Some(process.identity.pid) == root) {
+            first.identity.command = command.clone();
+        }
+        (capture.run.command, capture.run.duration_ns) = (command, reader.duration.as_nanos() as u64);
         capture.run.warnings.extend(warnings);
-        capture
+        (capture, result)
     }
 }
 
@@ -167,49 +195,6 @@ fn rings(cpus: &[u32]) -> Result<Vec<Ring>, Error> {
                 return Err(Error::Setting { what, name, value, needed: value + 516 });
             }
             Err(cause) => return Err(Error::System("map a buffer for samples", cause)),
-        }
-    }
-}
-
-#[derive(Default)]
-struct Reader {
-    cpus: Vec<u32>,
-    rings: Vec<Ring>,
-    layouts: Layouts,
-    /// The kind of event and the CPU behind each id.
-    slots: FxHashMap<u64, (EventId, u32)>,
-    /// For each thread, the id that it first used in each slot.
-    speakers: FxHashMap<u32, FxHashMap<(EventId, u32), u64>>,
-    order: TimeOrder,
-    bytes: Vec<u8>,
-}
-
-impl Reader {
-    fn round(&mut self) -> Vec<Stamped> {
-        self.bytes.clear();
-        self.rings.iter_mut().for_each(|ring| ring.drain(&mut self.bytes));
-        let mut records = Cursor::new(&self.bytes, Endian::NATIVE);
-        while let Some((header, body)) = Header::split(&mut records) {
-            if let Some(stamped) = Stamped::parse(&self.layouts, header, body) {
-                self.order.push(stamped);
-            }
-        }
-        let mut round = self.order.end_round();
-        round.retain(|stamped| !self.is_echo(stamped));
-        round
-    }
-
-    /// A thread that starts during an attach may both inherit events and get its own, and then reports twice.
-    fn is_echo(&mut self, stamped: &Stamped) -> bool {
-        match (&stamped.record, self.slots.get(&stamped.id)) {
-            (Record::Exit { .. }, _) => {
-                self.speakers.remove(&stamped.tid);
-                false
-            }
-            (Record::Sample(_), Some(&slot)) => {
-                *self.speakers.entry(stamped.tid).or_default().entry(slot).or_insert(stamped.id) != stamped.id
-            }
-            _ => false,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What `/proc` and `/sys` say about CPUs, and about a process that is already running.
 
+use crate::Error;
 use crate::perf::Mapping;
 use std::ffi::OsStr;
 use std::fs;
@@ -26,9 +27,12 @@ pub fn threads(pid: u32) -> Vec<u32> {
 }
 
 /// The process of a thread.
-pub fn process_of(tid: u32) -> Option<u32> {
-    let status = fs::read(format!("/proc/{tid}/status")).ok()?;
-    String::from_utf8_lossy(&status).lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok())
+pub fn process_of(tid: u32) -> Result<u32, Error> {
+    let status = fs::read(format!("/proc/{tid}/status")).unwrap_or_default();
+    String::from_utf8_lossy(&status)
+        .lines()
+        .find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok())
+        .ok_or(Error::NoProcess(tid))
 }
 
 /// A file of the process's memory. The first thread's is empty once that thread has ended.
