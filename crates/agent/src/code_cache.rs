@@ -220,7 +220,7 @@ fn source(mappings: &Mappings, Location { pc, bare }: Location) -> Option<arch::
         .map(|(_, next)| next)
         .filter(|next| next.executable() && area.end - pc < arch::LARGEST_SOURCE);
     let end = next.map_or(area.end, |next| next.end);
-    let applies = |hook: &crate::hooks::Hook| bare == (hook.kind == HookKind::Escape);
+    let applies = |hook: &crate::hooks::Hook| hook.kind == HookKind::Probe || bare == (hook.kind == HookKind::Escape);
     let mut hooks = mappings.hooks.range(pc..pc + arch::LARGEST_SOURCE).filter(|(_, hook)| applies(hook)).peekable();
     let hook = hooks.next_if(|(address, _)| **address == pc).map(|(_, hook)| *hook);
     let volatile = area.volatile() || next.is_some_and(|next| next.volatile());

@@ -2,7 +2,7 @@
 
 use crate::code_cache::{self, CACHE, Location};
 use crate::thread::{Block, Thread};
-use crate::{arch, hooks, requests, signals, syscall};
+use crate::{arch, hooks, malloc, requests, signals, syscall};
 use core::sync::atomic::Ordering::Relaxed;
 
 /// Why translated code left. Its value is the program's address.
@@ -20,6 +20,7 @@ pub enum Exit {
     ClientRequest,
     HookEntry,
     HookReturn,
+    Probe,
     /// Here the value is the address of the faulting instruction in the cache.
     Fault,
 }
@@ -62,6 +63,7 @@ pub extern "C" fn on_exit(block: &Block, word: u64, value: u64) -> u64 {
         Exit::ClientRequest => requests::serve(thread),
         Exit::HookEntry => hooks::on_entry(thread),
         Exit::HookReturn => hooks::on_return(thread),
+        Exit::Probe => malloc::on_probe(thread, (detail >> 1) as u8),
         Exit::Fault => signals::locate_fault(thread, value),
     }
     resume(thread, None)

@@ -26,6 +26,8 @@ mod count;
 mod dispatch;
 mod heap;
 mod hooks;
+mod locks;
+mod malloc;
 mod mappings;
 mod memory;
 mod modules;

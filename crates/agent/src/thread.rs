@@ -1,7 +1,7 @@
 //! The state of each thread: one block of memory at `%gs`, which a later thread reuses.
 
 use crate::count::{Counters, Filter, SiteCache};
-use crate::{arch, heap, hooks, memory, os, segment, signals, stacks};
+use crate::{arch, heap, hooks, locks, malloc, memory, os, segment, signals, stacks};
 use core::cell::UnsafeCell;
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -45,6 +45,8 @@ pub struct Thread {
     pub hook: hooks::Active,
     pub counters: Counters,
     pub heap: heap::Local,
+    pub locks: locks::Local,
+    pub malloc: malloc::Local,
     pub unwinder: stacks::Unwinder,
     pub signals: signals::Local,
     /// The part of memory that is marked as this thread's stack.
@@ -74,6 +76,8 @@ impl Thread {
         thread.hook = hooks::Active::default();
         thread.counters.start_thread(thread.block);
         thread.heap.start_thread();
+        thread.locks.start_thread();
+        thread.malloc.start_thread();
         thread
     }
 
@@ -113,6 +117,9 @@ impl Thread {
         self.counters = Counters::new();
         self.counters.start_thread(self.block);
         self.heap = heap::Local::new();
+        (self.locks, self.malloc) = (locks::Local::new(), malloc::Local::new());
+        locks::after_fork();
+        malloc::after_fork();
     }
 }
 
@@ -137,6 +144,8 @@ fn new_block() -> &'static Block {
             hook: hooks::Active::default(),
             counters: Counters::new(),
             heap: heap::Local::new(),
+            locks: locks::Local::new(),
+            malloc: malloc::Local::new(),
             unwinder: stacks::Unwinder::new(),
             signals: signals::Local::new(),
             stack: 0..0,

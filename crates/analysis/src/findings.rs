@@ -1,6 +1,6 @@
 //! What to fix, gathered from every view and ranked by estimated cost.
 
-use crate::{Query, Source, heap, leaks};
+use crate::{Query, Source, advice, heap, leaks, locks, malloc, sharing};
 use memops_profile::Profile;
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -12,6 +12,10 @@ pub const SOURCES: &[FindingSource] = &[
     // One line for each view.
     heap::findings,
     leaks::findings,
+    locks::findings,
+    malloc::findings,
+    sharing::findings,
+    advice::findings,
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]

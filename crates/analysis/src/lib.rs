@@ -4,6 +4,7 @@
 //! JSON and has every entry, in order; the presenter cuts it. A view with something to say in the summary also has
 //! `findings`, listed in [`findings::SOURCES`].
 
+pub mod advice;
 pub mod check;
 pub mod cost;
 pub mod coverage;
@@ -12,12 +13,15 @@ pub mod diff;
 pub mod findings;
 pub mod heap;
 pub mod leaks;
+pub mod locks;
 pub mod lookup;
+pub mod malloc;
 pub mod members;
 pub mod merge;
 pub mod metrics;
 pub mod names;
 pub mod quantity;
+pub mod sharing;
 pub mod summary;
 pub mod suppressions;
 pub mod tree;

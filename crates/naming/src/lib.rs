@@ -5,11 +5,14 @@
 //! of a variable: it adds the enclosing type, and names whatever else touches the object. A conflict is unknown.
 
 mod accesses;
+mod advice;
 mod claim;
 mod heap;
 mod join;
 mod lattice;
 mod layout;
+mod locks;
+mod malloc;
 mod members;
 mod modules;
 mod object;
@@ -17,6 +20,7 @@ mod places;
 mod process;
 mod root;
 mod sampled;
+mod sharing;
 mod stacks;
 mod statics;
 mod survey;

@@ -2,7 +2,11 @@
 //!
 //! The translator and the sampler both produce an [`Observation`], and `memops-naming` turns it into names.
 
+pub mod advice;
+pub mod locks;
+pub mod malloc;
 mod sampled;
+pub mod sharing;
 
 pub use sampled::Sampled;
 
@@ -39,6 +43,10 @@ pub struct Observation {
     /// `None` when no allocator was found.
     pub heap: Option<HeapEvents>,
     pub leaks: Option<Vec<LeakGroup>>,
+    pub locks: Option<locks::Locks>,
+    pub malloc: Option<malloc::Malloc>,
+    pub sharing: Option<sharing::Sharing>,
+    pub advice: Option<advice::Advice>,
     pub incidents: Vec<Incident>,
     pub sampled: Sampled,
 }

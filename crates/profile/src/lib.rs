@@ -7,10 +7,14 @@
 //! every [`TypeId`], [`FrameId`] and [`StackId`] wherever it stands.
 
 mod access;
+pub mod advice;
 pub mod file;
 mod heap;
+pub mod locks;
+pub mod malloc;
 mod places;
 mod sampling;
+pub mod sharing;
 mod stacks;
 mod types;
 
@@ -116,6 +120,15 @@ pub struct Process {
     pub heap: Option<Heap>,
     /// `None` when no scan could run.
     pub leaks: Option<Leaks>,
+    /// Each of these four is `None` unless the mode records it.
+    #[serde(default)]
+    pub locks: Option<locks::Locks>,
+    #[serde(default)]
+    pub malloc: Option<malloc::Malloc>,
+    #[serde(default)]
+    pub sharing: Option<sharing::Sharing>,
+    #[serde(default)]
+    pub advice: Option<advice::Advice>,
     /// Problems of the program itself, such as a double free.
     pub incidents: Vec<Incident>,
     /// All of its samples, on memory or not.

@@ -1,6 +1,7 @@
 //! What the agent needs to know of an ELF file. Addresses here are the file's own.
 
 use crate::hooks::Rules;
+use crate::malloc::Probes;
 use memops_wire::shadow::GRANULE;
 use memops_wire::{self as wire, Data, HookKind};
 use object::read::elf::{ElfFile64, ProgramHeader};
@@ -23,6 +24,7 @@ pub struct Elf {
     pub eh_frame: [u64; 2],
     pub eh_frame_hdr: [u64; 2],
     pub hooks: Vec<wire::Hook>,
+    pub probes: Probes,
     pub data: Vec<Data>,
     pub build_id: Vec<u8>,
 }
@@ -46,7 +48,8 @@ impl Elf {
         let index =
             headers(elf::PT_GNU_EH_FRAME).next().map_or([0, 0], |header| [header.p_vaddr(LE), header.p_memsz(LE)]);
 
-        let (mut hooks, mut objects) = (Vec::new(), Vec::new());
+        let probes = Probes::read(&file);
+        let (mut hooks, mut objects) = (probes.hooks(), Vec::new());
         for symbol in file.symbols().chain(file.dynamic_symbols()).filter(|symbol| symbol.section_index().is_some()) {
             let (address, kind) = (symbol.address(), symbol.elf_symbol().st_type());
             if kind == elf::STT_OBJECT && symbol.size() > wire::SMALL_BYTES {
@@ -74,6 +77,7 @@ impl Elf {
             data: loads.iter().flat_map(|load| divide(load, &objects)).collect(),
             build_id: file.build_id().ok().flatten().unwrap_or_default().to_vec(),
             hooks,
+            probes,
             loads,
         })
     }

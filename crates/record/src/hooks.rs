@@ -24,7 +24,9 @@ impl Rules<'_> {
         } else {
             self.allocator(name)
         };
-        allocator.or_else(|| narrow(name)).map(|kind| (kind, 1)).or_else(|| Some((wide(name)?, WIDE_CHARACTER)))
+        (allocator.or_else(|| narrow(name)).map(|kind| (kind, 1)))
+            .or_else(|| Some((wide(name)?, WIDE_CHARACTER)))
+            .or_else(|| Some((Lock, crate::locks::function(name)?.into())))
     }
 
     fn allocator(&self, name: &str) -> Option<HookKind> {

@@ -40,7 +40,7 @@ fn config(session: &Session, pid: u32) -> Config {
         l1_ways,
         ll_sets,
         ll_ways,
-        reserved: 0,
+        sharing_threshold: session.options.sharing_threshold,
     }
 }
 

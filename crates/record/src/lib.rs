@@ -12,6 +12,8 @@ mod hooks;
 mod image;
 mod inject;
 mod launch;
+mod locks;
+mod malloc;
 mod modules;
 pub mod native;
 mod procfs;
@@ -33,6 +35,9 @@ pub struct Options {
     /// `exact` mode, as opposed to `light`.
     pub count_accesses: bool,
     pub cache: Option<CacheGeometry>,
+    /// How many accesses each of two threads must make to a line for it to be shared, and the size of such a line.
+    pub sharing_threshold: u32,
+    pub sharing_line_bytes: u32,
     /// Go on until every descendant has ended.
     pub wait_all: bool,
     pub allocators: Vec<Allocator>,

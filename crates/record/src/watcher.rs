@@ -5,7 +5,7 @@ use crate::inject::{self, PAYLOAD};
 use crate::modules::Loaded;
 use crate::session::Session;
 use crate::timeline::Sampler;
-use crate::{command, harvest, procfs};
+use crate::{command, harvest, malloc, procfs};
 use memops_profile::{Identity, TimelinePoint};
 use memops_sys::process::Handle;
 use memops_sys::shared::{self, Segment};
@@ -34,6 +34,7 @@ pub struct Watcher {
     /// By the number that the agent has for each, less one.
     pub modules: Vec<Loaded>,
     pub sampler: Sampler,
+    pub malloc: malloc::State,
     /// `None` until a forked child has said hello.
     process: Option<Handle>,
     /// The process's id as it knows it, which differs in another namespace.
@@ -58,6 +59,7 @@ impl Watcher {
             identity: Identity { command, start_ns: session.now_ns(), ..Identity::default() },
             modules: Vec::new(),
             sampler: Sampler::new(),
+            malloc: malloc::State::default(),
             process: None,
             own_pid: 0,
             fork_failed: Arc::default(),
@@ -163,6 +165,7 @@ impl Watcher {
             Some(Request::CancelExec) => self.attempts.remove(&tid).map_or((), |(attempt, _)| attempt.cancel()),
             Some(Request::Exit) => self.before_exit(tid, first as i32),
             Some(Request::ChildKilled) => self.session.note_killed(first as u32, second as i32),
+            Some(Request::Probe) => return malloc::on_probe(self, tid, [first, second]),
             Some(Request::Hello) | None => {}
         }
         0
@@ -218,6 +221,7 @@ impl Watcher {
     /// The exiting thread waits meanwhile, and the process's memory is still whole.
     fn before_exit(&mut self, tid: u32, status: i32) {
         self.identity.status = Some(status);
+        malloc::take_ledger(self, tid);
         self.sample(tid);
     }
 }

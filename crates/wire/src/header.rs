@@ -39,7 +39,8 @@ pub struct Config {
     pub l1_ways: u32,
     pub ll_sets: u32,
     pub ll_ways: u32,
-    pub reserved: u32,
+    /// How many accesses of a thread to one line count as sharing.
+    pub sharing_threshold: u32,
 }
 
 #[derive(FromBytes)]
@@ -115,6 +116,14 @@ tables! {
     slots: Slot = 64,
     planes: Plane = 48,
     totals: Total = 4,
+    lock_counts: locks::LockCounts = 8,
+    lock_stacks: locks::LockStack = 4,
+    lock_waits: locks::LockWait = 2,
+    firings: malloc::Firing = 2,
+    threads: ThreadRecord = 2,
+    line_uses: LineUse = 19,
+    windows: Window = 1,
+    traced: Traced = 2,
 }
 
 /// The part of a thread's private block that the recorder reads, while the thread is stopped.

@@ -8,7 +8,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 pub struct Hook {
     pub address: u64,
     pub kind: u32,
-    /// The size of a character, for string functions.
+    /// The size of a character, for string functions. It fits a byte.
     pub unit: u16,
     /// Nonzero when `address` is an IFUNC resolver, whose result is the function.
     pub resolver: u16,
@@ -31,6 +31,10 @@ numbered! {
         Internal,
         /// Leaves the hooked function that it is called from for good, as throwing `bad_alloc` does.
         Escape,
+        /// A function of a lock. `unit` says which.
+        Lock,
+        /// A one-byte `nop`, and no function. `unit` says which probe it is.
+        Probe,
         Memcpy,
         Memset,
         Bzero,

@@ -8,14 +8,18 @@
 
 mod header;
 mod hooks;
+pub mod locks;
 mod mailbox;
+pub mod malloc;
 mod records;
 pub mod shadow;
+mod traces;
 
 pub use header::*;
 pub use hooks::*;
 pub use mailbox::*;
 pub use records::*;
+pub use traces::*;
 
 use core::ops::Range;
 

@@ -42,6 +42,8 @@ numbered! {
         Exit,
         /// This child was killed by this signal.
         ChildKilled,
+        /// The thread is at one of the allocator's probes.
+        Probe,
     }
 }
 

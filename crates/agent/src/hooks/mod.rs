@@ -9,7 +9,7 @@ mod strings;
 use crate::code_cache::CACHE;
 use crate::heap::blocks::Block;
 use crate::thread::Thread;
-use crate::{count, mappings};
+use crate::{count, locks, mappings};
 use memops_wire::{self as wire, HookKind};
 
 /// Translated code stores this as one word.
@@ -17,8 +17,8 @@ use memops_wire::{self as wire, HookKind};
 #[repr(C)]
 pub struct Hook {
     pub kind: HookKind,
-    /// The size of a character.
-    unit: u8,
+    /// The size of a character, or the number of a lock's function or of a probe.
+    pub unit: u8,
     /// The function is an IFUNC resolver, whose result is the function to hook.
     resolver: bool,
     pub watch_return: bool,
@@ -26,7 +26,12 @@ pub struct Hook {
 
 impl Hook {
     fn new(kind: HookKind, unit: u8, resolver: bool) -> Self {
-        Self { kind, unit, resolver, watch_return: resolver || !matches!(kind, HookKind::Free | HookKind::Internal) }
+        let watch_return = match kind {
+            HookKind::Free | HookKind::Internal => resolver,
+            HookKind::Lock => resolver || locks::watches(unit).1,
+            _ => true,
+        };
+        Self { kind, unit, resolver, watch_return }
     }
 
     pub fn from_wire(hook: &wire::Hook) -> Option<Self> {
@@ -39,7 +44,7 @@ impl Hook {
     }
 
     pub fn watches_entry(self) -> bool {
-        !self.resolver && allocator::frees(self.kind)
+        !self.resolver && (allocator::frees(self.kind) || self.kind == HookKind::Lock && locks::watches(self.unit).0)
     }
 }
 
@@ -61,7 +66,10 @@ impl Default for Active {
 }
 
 pub fn on_entry(thread: &mut Thread) {
-    allocator::on_entry(thread);
+    match thread.hook.hook {
+        Hook { kind: HookKind::Lock, unit, .. } => locks::on_entry(thread, unit),
+        _ => allocator::on_entry(thread),
+    }
     thread.context.bare = true;
 }
 
@@ -72,6 +80,8 @@ pub fn on_return(thread: &mut Thread) {
     }
     if hook.resolver {
         add(thread.context.result(), Hook::new(hook.kind, hook.unit, false));
+    } else if hook.kind == HookKind::Lock {
+        locks::on_return(thread, hook.unit);
     } else if strings::handles(hook.kind) {
         strings::on_return(thread);
     } else {

@@ -8,7 +8,7 @@ mod signal;
 
 use crate::arch::{self, NOT_MADE};
 use crate::thread::Thread;
-use crate::{count, os};
+use crate::{count, locks, malloc, os};
 
 #[derive(Clone, Copy)]
 struct Call {
@@ -35,7 +35,16 @@ pub fn perform(thread: &mut Thread) {
         | os::__NR_madvise
         | os::__NR_brk
         | os::__NR_shmat
-        | os::__NR_shmdt => memory::change(thread, call),
+        | os::__NR_shmdt => {
+            let result = memory::change(thread, call);
+            if thread.context.bare && result != NOT_MADE {
+                malloc::on_mapping(thread, call.number, arguments, result);
+            }
+            result
+        }
+        os::__NR_futex | os::__NR_futex_waitv | os::__NR_futex_wait | os::__NR_futex_wake | os::__NR_futex_requeue => {
+            locks::futex(thread, call.number, arguments, || call.make())
+        }
         os::__NR_mlockall => memory::lock_all(call),
         os::__NR_getrlimit | os::__NR_setrlimit | os::__NR_prlimit64 => limits::exchange(call),
         os::__NR_clone | os::__NR_clone3 | os::__NR_fork | os::__NR_vfork => process::clone(thread, call),

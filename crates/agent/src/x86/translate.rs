@@ -11,6 +11,7 @@ use crate::segment;
 use alloc::vec::Vec;
 use core::mem::offset_of;
 use iced_x86::{Code, Instruction, InstructionInfoFactory, Mnemonic, OpAccess};
+use memops_wire::HookKind;
 
 /// The most bytes of the program's code in one block.
 pub const LARGEST_SOURCE: u64 = decode::MOST_INSTRUCTIONS as u64 * 15;
@@ -72,6 +73,10 @@ pub fn translate(
         translator.check_unchanged(end);
     }
     match source.hook {
+        Some(Hook { kind: HookKind::Probe, unit, .. }) => {
+            let word = Exit::Probe.word(u64::from(unit) << 1 | u64::from(source.bare));
+            emit_exit(&mut translator.hot, word, first.instruction.next_ip());
+        }
         Some(hook) => translator.enter_hook(hook),
         None if is_request => translator.exit(Exit::ClientRequest, end),
         None => translator.instructions(&block),

@@ -10,8 +10,22 @@ use std::hash::Hash;
 
 pub fn append(sum: &mut Process, process: Process, ids: &Ids) {
     // Every field is named, so that a new one cannot be dropped unnoticed.
-    let Process { identity: _, accesses, stack_accesses, agreement, objects, heap, leaks, incidents, samples, cpu } =
-        process;
+    let Process {
+        identity: _,
+        accesses,
+        stack_accesses,
+        agreement,
+        objects,
+        heap,
+        leaks,
+        locks,
+        malloc,
+        sharing,
+        advice,
+        incidents,
+        samples,
+        cpu,
+    } = process;
     sum.accesses.extend(accesses.into_iter().map(|access| renumber(access, ids)));
     add(&mut sum.stack_accesses, stack_accesses);
     sum.agreement += agreement;
@@ -25,6 +39,18 @@ pub fn append(sum: &mut Process, process: Process, ids: &Ids) {
         let renumber =
             |group: LeakGroup| LeakGroup { stack: ids.stack(group.stack), ty: ids.optional_type(group.ty), ..group };
         sum.leaks.get_or_insert_default().groups.extend(leaks.groups.into_iter().map(renumber));
+    }
+    if let Some(locks) = locks {
+        crate::locks::merge(sum.locks.get_or_insert_default(), locks, ids);
+    }
+    if let Some(malloc) = malloc {
+        crate::malloc::merge(sum.malloc.get_or_insert_default(), malloc, ids);
+    }
+    if let Some(sharing) = sharing {
+        crate::sharing::merge(sum.sharing.get_or_insert_default(), sharing, ids);
+    }
+    if let Some(advice) = advice {
+        crate::advice::merge(sum.advice.get_or_insert_default(), advice, ids);
     }
     sum.incidents
         .extend(incidents.into_iter().map(|incident| Incident { stack: ids.stack(incident.stack), ..incident }));
@@ -64,7 +90,7 @@ pub fn add_sampling(sum: &mut Sampling, more: &Sampling) {
 }
 
 /// Adds each entry to the first that has its key.
-pub(super) fn fold<T, K: Eq + Hash>(entries: &mut Vec<T>, key: impl Fn(&T) -> K, add: impl Fn(&mut T, T)) {
+pub(crate) fn fold<T, K: Eq + Hash>(entries: &mut Vec<T>, key: impl Fn(&T) -> K, add: impl Fn(&mut T, T)) {
     let mut first = FxHashMap::default();
     for entry in std::mem::take(entries) {
         match first.entry(key(&entry)) {
@@ -77,7 +103,7 @@ pub(super) fn fold<T, K: Eq + Hash>(entries: &mut Vec<T>, key: impl Fn(&T) -> K,
     }
 }
 
-pub(super) fn add(sum: &mut u64, more: u64) {
+pub(crate) fn add(sum: &mut u64, more: u64) {
     *sum = sum.saturating_add(more);
 }
 

@@ -2,12 +2,13 @@
 //!
 //! The first process of the result has the sum of everything. The others keep only their identities.
 
-mod fold;
+pub(crate) mod fold;
 mod tables;
 
 use crate::words::total;
 use crate::{Error, heap, leaks};
 use memops_profile::{Process, Profile, Run, Sampling};
+pub(crate) use tables::Ids;
 use tables::Tables;
 
 /// Warnings often name a pid, so each recording may bring new ones.

@@ -43,6 +43,12 @@ pub struct Args {
     /// The modelled last-level cache [default: 8M,16]
     #[arg(long, help_heading = "Exact mode", value_name = "SIZE,WAYS", value_parser = values::cache_level)]
     pub ll: Option<CacheLevel>,
+    /// The accesses that each of two threads must make to a line for it to be shared [default: 1000]
+    #[arg(long, help_heading = "Exact mode", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub sharing_threshold: Option<u32>,
+    /// The size of the lines that threads share [default: 64]
+    #[arg(long, help_heading = "Exact mode", value_name = "BYTES", value_parser = PossibleValuesParser::new(["64", "128"]).try_map(|bytes| bytes.parse::<u32>()))]
+    pub sharing_line: Option<u32>,
 
     /// Samples a second [default: 999]
     #[arg(short = 'F', long, help_heading = "Sample mode", value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..))]
@@ -93,6 +99,8 @@ impl Args {
         let flags = [
             ("--l1", self.l1.is_some(), Mode::Exact),
             ("--ll", self.ll.is_some(), Mode::Exact),
+            ("--sharing-threshold", self.sharing_threshold.is_some(), Mode::Exact),
+            ("--sharing-line", self.sharing_line.is_some(), Mode::Exact),
             ("-F", self.frequency.is_some(), Mode::Sample),
             ("--kernel", self.kernel, Mode::Sample),
             ("--vmlinux", self.vmlinux.is_some(), Mode::Sample),

@@ -19,10 +19,18 @@ enum View {
     Members,
     /// Layouts, with the counts of each member
     Types,
+    /// Cache lines that threads fight over
+    Sharing,
+    /// Better layouts, with their predicted gain
+    Advice,
     /// Who allocates, and what is live at the peak
     Heap,
     /// What is lost, and what holds the rest
     Leaks,
+    /// Who waited for which lock, and behind whom
+    Locks,
+    /// What the allocator did, and why memory stays resident
+    Malloc,
     /// Self and total samples by function
     Cpu,
     /// The accesses that have no name, by function and reason
@@ -96,6 +104,10 @@ fn show(view: View, profile: &Profile, query: &Query, options: &Options) -> Resu
         View::Types => render(analysis::types::view(profile, query)?, options),
         View::Heap => render(analysis::heap::view(profile, query)?, options),
         View::Leaks => render(analysis::leaks::view(profile, query)?, options),
+        View::Locks => render(analysis::locks::view(profile, query)?, options),
+        View::Malloc => render(analysis::malloc::view(profile, query)?, options),
+        View::Sharing => render(analysis::sharing::view(profile, query)?, options),
+        View::Advice => render(analysis::advice::view(profile, query)?, options),
         View::Cpu => render(analysis::cpu::view(profile, query)?, options),
         View::Unknown => render(analysis::unknown::view(profile, query)?, options),
     }?)

@@ -1,11 +1,15 @@
 //! From a process's segment to an [`Observation`].
 
+mod advice;
 mod heap;
 mod ids;
+mod locks;
+mod malloc;
+mod sharing;
 mod tallies;
 
 use crate::watcher::Watcher;
-use ids::Ids;
+pub use ids::Ids;
 use memops_observed::{CallTotal, HeapEvents, Incident, Observation};
 use memops_sys::shared::Segment;
 use memops_wire::{Header, Loss, Table, Tables, TotalKind};
@@ -67,6 +71,10 @@ pub fn observe(watcher: &Watcher) -> Observation {
         identity: watcher.identity.clone(),
         tallies,
         heap: has_heap.then_some(events),
+        locks: locks::collect(&reader, &mut ids, watcher),
+        malloc: malloc::collect(&reader, &mut ids, watcher),
+        sharing: sharing::collect(&reader, &mut ids, watcher),
+        advice: advice::collect(&reader, &mut ids, watcher),
         incidents,
         ..ids.observation
     }

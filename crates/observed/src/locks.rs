@@ -1,0 +1,4 @@
+//! Locks and waits.
+
+#[derive(Clone, Debug, Default)]
+pub struct Locks {}

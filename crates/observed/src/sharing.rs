@@ -1,0 +1,4 @@
+//! Cache lines that threads share.
+
+#[derive(Clone, Debug, Default)]
+pub struct Sharing {}
