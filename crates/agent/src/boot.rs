@@ -2,7 +2,8 @@
 
 use crate::thread::Thread;
 use crate::{
-    arch, code_cache, count, dispatch, heap, mappings, modules, os, recorder, segment, shadow, signals, stacks,
+    arch, code_cache, count, dispatch, heap, mappings, memory, modules, os, recorder, segment, shadow, signals, stacks,
+    syscall,
 };
 use memops_wire::{Mapping, Start};
 use zerocopy::FromBytes;
@@ -12,6 +13,8 @@ const LARGEST_STACK: u64 = 1 << 30;
 
 pub extern "C" fn boot() -> ! {
     let (start, rest) = Start::read_from_prefix(recorder::payload()).expect("the payload is larger than this");
+    memory::start();
+    syscall::limits::start();
     segment::prepare();
     shadow::start();
     heap::classes::start();
@@ -22,6 +25,7 @@ pub extern "C" fn boot() -> ! {
     let thread = Thread::claim();
     thread.context.start_program(start.pc, start.stack_pointer);
     thread.install();
+    signals::ending::start();
     signals::start(thread);
 
     for bytes in rest.chunks(size_of::<Mapping>()).take(start.mappings as usize) {

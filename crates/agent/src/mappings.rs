@@ -74,6 +74,21 @@ impl Mappings {
             .map(|(start, area)| (*start, *area))
     }
 
+    /// The mapped parts of a range, from the top down.
+    pub fn within(&self, range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        let parts = self
+            .areas
+            .range(..range.end)
+            .rev()
+            .map(move |(start, area)| range.start.max(*start)..range.end.min(area.end));
+        parts.take_while(|part| !part.is_empty())
+    }
+
+    pub fn covers(&self, range: Range<u64>) -> bool {
+        range.is_empty()
+            || self.within(range.clone()).map(|part| part.end - part.start).sum::<u64>() == range.end - range.start
+    }
+
     pub fn any_executable(&self, range: Range<u64>) -> bool {
         self.areas
             .range(..range.end)

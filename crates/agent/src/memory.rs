@@ -2,6 +2,7 @@
 
 use crate::os;
 use crate::sync::Mutex;
+use crate::syscall::limits;
 use core::alloc::{GlobalAlloc, Layout};
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -17,6 +18,12 @@ static NEXT: AtomicU64 = AtomicU64::new(0);
 static MAPPED: AtomicU64 = AtomicU64::new(0);
 pub static HEAP: Mutex<Talc<Grow>> = Mutex::new(Talc::new(Grow { chunks: 0 }));
 
+/// Counts the image, which the recorder mapped. It ends with the stack that the agent boots on.
+pub fn start() {
+    let near_top = 0u8;
+    MAPPED.store((&raw const near_top as u64).next_multiple_of(wire::PAGE) - wire::IMAGE, Relaxed);
+}
+
 /// How much address space the agent has mapped, apart from its segment.
 pub fn mapped_bytes() -> u64 {
     MAPPED.load(Relaxed)
@@ -26,9 +33,11 @@ pub fn mapped_bytes() -> u64 {
 pub fn map_at(address: u64, bytes: u64, protection: u32) -> i64 {
     let flags = os::MAP_PRIVATE | os::MAP_ANONYMOUS | os::MAP_NORESERVE | os::MAP_FIXED_NOREPLACE;
     // SAFETY: it replaces nothing.
-    let result = unsafe { os::call(os::__NR_mmap, [address, bytes, protection.into(), flags.into(), u64::MAX]) };
+    let map = || unsafe { os::call(os::__NR_mmap, [address, bytes, protection.into(), flags.into(), u64::MAX]) };
+    let result = Some(map()).filter(|&result| result != os::error(os::ENOMEM)).unwrap_or_else(|| limits::lifted(map));
     if !os::failed(result) {
         MAPPED.fetch_add(bytes, Relaxed);
+        limits::follow_agent();
     }
     result
 }
@@ -61,6 +70,7 @@ pub unsafe fn unmap(address: u64, bytes: u64) {
     MAPPED.fetch_sub(bytes.next_multiple_of(wire::PAGE), Relaxed);
     // SAFETY: the caller's promise.
     unsafe { os::call(os::__NR_munmap, [address, bytes]) };
+    limits::follow_agent();
 }
 
 /// Zeroes whole pages by giving them back.

@@ -3,7 +3,7 @@
 use crate::image::AGENT;
 use crate::session::Session;
 use crate::{procfs, x86};
-use memops_sys::process;
+use memops_sys::process::LiftedLimits;
 use memops_sys::shared::Segment;
 use memops_sys::trace::{Registers, Stop, Tracee};
 use memops_wire::{self as wire, Config, Header, Mailbox, PAGE, Start, Tables};
@@ -23,10 +23,8 @@ const SMALLEST_CODE: u64 = 4 << 20;
 const STRICT_LIMIT: u64 = 4 << 30;
 const LINE_BYTES: u64 = 64;
 
-fn config(session: &Session, pid: u32) -> Config {
-    let limit = process::address_space_limit(pid)
-        .or(procfs::overcommit_is_strict().then_some(STRICT_LIMIT))
-        .unwrap_or(u64::MAX);
+fn config(session: &Session, limits: &LiftedLimits) -> Config {
+    let limit = limits.ceiling().min(if procfs::overcommit_is_strict() { STRICT_LIMIT } else { u64::MAX });
     let level = |level: memops_profile::CacheLevel| {
         ((level.bytes / LINE_BYTES / u64::from(level.ways)).max(1) as u32, level.ways)
     };
@@ -61,7 +59,8 @@ pub fn inject(session: &Session, tracee: &mut Tracee) -> io::Result<Segment> {
     let memory =
         procfs::memory(pid).map_err(|error| io::Error::other(format!("its memory cannot be read ({error})")))?;
 
-    let config = config(session, pid);
+    let limits = LiftedLimits::of(pid);
+    let config = config(session, &limits);
     let mut segment = new_segment(config.segment_bytes, pid)?;
     let header = segment.head_mut::<Header>();
     (header.config, header.tables) = (config, Tables::laid_out(config.segment_bytes));

@@ -8,20 +8,13 @@ use std::time::Duration;
 
 pub use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
 
-/// The signals that are meant for the program.
-const RELAYED: [i32; 11] = [
-    libc::SIGHUP,
-    libc::SIGINT,
-    libc::SIGQUIT,
-    libc::SIGTERM,
-    libc::SIGUSR1,
-    libc::SIGUSR2,
-    libc::SIGALRM,
-    SIGTSTP,
-    SIGTTIN,
-    SIGTTOU,
-    SIGCONT,
-];
+/// The signals that are meant for the program: all that people send, and that memops does not raise for itself.
+fn relayed() -> impl Iterator<Item = i32> {
+    use libc::{SIGALRM, SIGHUP, SIGINT, SIGPWR, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
+    [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGPWR, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT]
+        .into_iter()
+        .chain(libc::SIGRTMIN()..=libc::SIGRTMAX())
+}
 
 /// Rust's runtime ignores SIGPIPE before `main`, so a constructor notes how it was.
 static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
@@ -66,7 +59,7 @@ pub struct Inherited {
 impl Inherited {
     /// Blocks the signals that [`next`] takes. No other thread may have started yet.
     pub fn take_over() -> Self {
-        let mask = change_mask(libc::SIG_BLOCK, &set_of(RELAYED.into_iter().chain([SIGCHLD])));
+        let mask = change_mask(libc::SIG_BLOCK, &set_of(relayed().chain([SIGCHLD])));
         Self { mask, child_disposition: set_disposition(SIGCHLD, libc::SIG_DFL) }
     }
 
@@ -83,9 +76,7 @@ pub fn next(longest: Duration) -> Option<(i32, u32)> {
     // SAFETY: the pointers are valid, and the kernel fills the field that is read.
     unsafe {
         let mut information: libc::siginfo_t = std::mem::zeroed();
-        let signal =
-            check(libc::sigtimedwait(&set_of(RELAYED.into_iter().chain([SIGCHLD])), &mut information, &timeout))
-                .ok()?;
+        let signal = check(libc::sigtimedwait(&set_of(relayed().chain([SIGCHLD])), &mut information, &timeout)).ok()?;
         Some((signal, information.si_pid() as u32))
     }
 }
@@ -126,7 +117,7 @@ impl Witness {
     /// The relayed signals must be blocked already.
     pub fn fork() -> io::Result<Self> {
         let (reports, mut writer) = io::pipe()?;
-        let (relayed, parent) = (set_of(RELAYED), std::process::id());
+        let (relayed, parent) = (set_of(relayed()), std::process::id());
         // SAFETY: the child makes only system calls, and never returns.
         unsafe {
             let pid = check(libc::fork())?;

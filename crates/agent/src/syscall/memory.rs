@@ -7,10 +7,11 @@ use crate::mappings::{self, Area, Mappings};
 use crate::thread::Thread;
 use crate::{os, shadow};
 use core::ops::Range;
-use memops_wire::PAGE;
+use memops_wire::{AREA, PAGE};
 
 const READ_WRITE: u32 = os::PROT_READ | os::PROT_WRITE;
 const SHM_RDONLY: u64 = 0o10000;
+const SHM_REMAP: u64 = 0o40000;
 const SHM_EXEC: u64 = 0o100000;
 const IPC_STAT: u64 = 2;
 
@@ -27,11 +28,47 @@ struct Space<'a> {
 
 pub fn change(thread: &mut Thread, call: Call) -> i64 {
     let (mut cache, mut mappings) = (CACHE.lock(), mappings::ALL.lock());
-    let result = call.make();
+    let result = make_around_agent(readable(call), &mappings);
     if !os::failed(result) {
         Space { thread, cache: &mut cache, mappings: &mut mappings }.follow(call, result as u64);
     }
     result
+}
+
+/// The agent has to read code, which protection keys forbid where it is only executable.
+fn readable(mut call: Call) -> Call {
+    let protects = matches!(call.number, os::__NR_mmap | os::__NR_mprotect | os::__NR_pkey_mprotect);
+    if protects && call.arguments[2] & u64::from(os::PROT_EXEC) != 0 {
+        call.arguments[2] |= u64::from(os::PROT_READ);
+    }
+    call
+}
+
+/// Makes a call so that it leaves the agent's memory alone. To the program that is a hole, in which nothing fits.
+fn make_around_agent(mut call: Call, mappings: &Mappings) -> i64 {
+    let in_area = |range: Range<u64>| range.start.max(AREA.start)..range.end.min(AREA.end);
+    let intrudes = |start, bytes| !mappings.covers(in_area(pages(start, bytes)));
+    let [a, b, c, d, e, _] = call.arguments;
+    let refused = match call.number {
+        os::__NR_mmap if d & u64::from(os::MAP_FIXED) != 0 && intrudes(a, b) => {
+            call.arguments[3] |= u64::from(os::MAP_FIXED_NOREPLACE);
+            let result = call.make();
+            return if result == os::error(os::EEXIST) { os::error(os::ENOMEM) } else { result };
+        }
+        os::__NR_munmap if intrudes(a, b) && a.is_multiple_of(PAGE) => {
+            let all = pages(a, b);
+            let outside = [all.start..AREA.start, AREA.end..all.end];
+            let pieces = outside.into_iter().chain(mappings.within(in_area(all))).filter(|piece| !piece.is_empty());
+            let unmap =
+                |piece: Range<u64>| Call { arguments: [piece.start, piece.end - piece.start, 0, 0, 0, 0], ..call };
+            return pieces.map(|piece| unmap(piece).make()).find(|&result| result != 0).unwrap_or(0);
+        }
+        os::__NR_mprotect | os::__NR_pkey_mprotect | os::__NR_madvise => intrudes(a, b),
+        os::__NR_mremap => intrudes(a, b) || (d & u64::from(os::MREMAP_FIXED) != 0 && intrudes(e, c)),
+        os::__NR_shmat => c & SHM_REMAP != 0 && intrudes(b, PAGE),
+        _ => false,
+    };
+    if refused { os::error(os::ENOMEM) } else { call.make() }
 }
 
 impl Space<'_> {

@@ -1,12 +1,15 @@
 //! The program's system calls. Most go straight to the kernel; each file here has one family of those that do not.
 
 mod buffers;
-mod limits;
+pub mod limits;
 mod memory;
+mod patches;
 mod process;
+mod seccomp;
 mod signal;
 
 use crate::arch::{self, NOT_MADE};
+use crate::signals::ending;
 use crate::thread::Thread;
 use crate::{count, locks, malloc, os};
 
@@ -26,6 +29,8 @@ impl Call {
 pub fn perform(thread: &mut Thread) {
     let (number, arguments) = thread.context.syscall();
     let call = Call { number: number as u32, arguments };
+    ending::stand_aside(thread);
+    seccomp::enforce_strict_mode(thread, call);
     let result = match call.number {
         os::__NR_mmap
         | os::__NR_munmap
@@ -46,7 +51,7 @@ pub fn perform(thread: &mut Thread) {
             locks::futex(thread, call.number, arguments, || call.make())
         }
         os::__NR_mlockall => memory::lock_all(call),
-        os::__NR_getrlimit | os::__NR_setrlimit | os::__NR_prlimit64 => limits::exchange(call),
+        os::__NR_getrlimit | os::__NR_setrlimit | os::__NR_prlimit64 => limits::exchange(thread, call),
         os::__NR_clone | os::__NR_clone3 | os::__NR_fork | os::__NR_vfork => process::clone(thread, call),
         os::__NR_execve | os::__NR_execveat => process::execute(call),
         os::__NR_exit | os::__NR_exit_group => process::exit(thread, call),
@@ -54,11 +59,16 @@ pub fn perform(thread: &mut Thread) {
         os::__NR_rt_sigaction => signal::action(thread, call),
         os::__NR_sigaltstack => signal::stack(thread, call),
         os::__NR_rt_sigreturn => return signal::leave_handler(thread),
+        os::__NR_kill | os::__NR_tgkill | os::__NR_rt_sigqueueinfo | os::__NR_rt_tgsigqueueinfo => {
+            signal::send(thread, call)
+        }
+        os::__NR_prctl | os::__NR_seccomp => seccomp::control(thread, call),
         os::__NR_arch_prctl => arch::arch_prctl(&mut thread.context, arguments),
         // The kernel would look for the program's restartable sequences at addresses where they never run.
         os::__NR_rseq => os::error(os::ENOSYS),
         _ => call.make(),
     };
+    ending::stand_aside(thread);
     if result == NOT_MADE {
         return;
     }
@@ -66,7 +76,11 @@ pub fn perform(thread: &mut Thread) {
         thread.signals.temporary_mask = signal::temporary_mask(call);
     }
     thread.context.finish_syscall(result);
-    if count::exact() && !thread.context.bare && !os::failed(result) {
+    if os::failed(result) {
+        return;
+    }
+    patches::follow(call, result as u64);
+    if count::exact() && !thread.context.bare {
         buffers::count(thread, call, result as u64);
     }
 }

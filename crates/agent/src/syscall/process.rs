@@ -3,7 +3,7 @@
 use super::{Call, limits};
 use crate::arch::{self, NOT_MADE};
 use crate::code_cache::CACHE;
-use crate::signals::{self, Stack};
+use crate::signals::{self, Stack, ending};
 use crate::sync::Mutex;
 use crate::thread::{self, Block, Thread};
 use crate::{count, dispatch, heap, mappings, memory, os, recorder, segment, shadow, stacks};
@@ -118,7 +118,8 @@ fn fork(thread: &mut Thread, call: Call, child: &Child) -> i64 {
     let result = unsafe { arch::clone_thread(call.number.into(), &call.arguments, None, start_thread) };
     drop(locks);
     if result == 0 {
-        inherited.move_to(segment_id);
+        limits::lifted(|| inherited.move_to(segment_id));
+        ending::start();
         thread.become_only_thread(first_block);
         child.adjust(&mut thread.context);
         if child.has(os::CLONE_CLEAR_SIGHAND) {
@@ -151,15 +152,16 @@ pub fn execute(call: Call) -> i64 {
 }
 
 pub fn exit(thread: &mut Thread, call: Call) -> i64 {
-    if signals::block_all(thread).is_none() {
-        return NOT_MADE;
-    }
+    let Some(mask) = signals::block_all(thread) else { return NOT_MADE };
     if thread.guest {
         return call.make();
     }
     if call.number == os::__NR_exit_group || thread::live_count() == 1 {
-        thread.heap.settle();
-        recorder::ask(Request::Exit, [call.arguments[0] & 0xff, 0]);
+        if ending::is_imminent(mask) {
+            os::swap_signal_mask(mask);
+            return NOT_MADE;
+        }
+        ending::announce(thread, (call.arguments[0] as u8).into(), 0);
         return call.make();
     }
     arch::exit_thread(call.arguments[0], thread.retire())

@@ -2,7 +2,7 @@
 
 use super::Call;
 use crate::os;
-use crate::signals::{self, Stack};
+use crate::signals::{self, Stack, ending};
 use crate::thread::Thread;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -39,6 +39,17 @@ pub fn stack(thread: &mut Thread, call: Call) -> i64 {
     };
     let changed = read_if_given(new).and_then(|new| new.map_or(Ok(()), |new| signals::change_stack(thread, new)));
     finish(changed.map(|()| Stack { flags: state | before.flags & os::SS_AUTODISARM, ..before }), old)
+}
+
+/// The calls that send a signal. Natively, one that kills the sender's own process never returns.
+pub fn send(thread: &Thread, call: Call) -> i64 {
+    let result = call.make();
+    let [process, second, third, ..] = call.arguments.map(|argument| argument as u32);
+    if result == 0 && (process == 0 || process == os::pid()) {
+        let names_thread = matches!(call.number, os::__NR_tgkill | os::__NR_rt_tgsigqueueinfo);
+        ending::await_own(thread, if names_thread { third } else { second });
+    }
+    result
 }
 
 pub fn leave_handler(thread: &mut Thread) {

@@ -12,6 +12,7 @@ use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 /// For each of the processor's registers, its index in a `sigcontext`.
 const ORDER: [usize; 16] = [13, 14, 12, 11, 15, 10, 9, 8, 0, 1, 2, 3, 4, 5, 6, 7];
 const RED_ZONE: u64 = 128;
+const TRAP_FLAG: u64 = 1 << 8;
 const DIRECTION_FLAG: u64 = 1 << 10;
 
 /// The kernel's `struct ucontext`.
@@ -69,6 +70,18 @@ const SSE: u64 = 2;
 const PROTECTION_KEYS: u64 = 1 << 9;
 
 impl ExtendedState {
+    /// Fills the area with the program's state, as the kernel does for a frame.
+    fn save(&mut self, context: &Context, description: Description) -> Option<()> {
+        let features = description.features;
+        // SAFETY: the area is aligned and large enough.
+        unsafe {
+            asm!("xsave64 [{}]", in(reg) &raw mut *self, in("eax") features as u32, in("edx") (features >> 32) as u32)
+        };
+        (self.xmm, self.description) = (context.xmm, description);
+        self.present |= X87_AND_SSE;
+        LAST_MAGIC.write_to_prefix(self.as_mut_bytes().get_mut(description.state_bytes as usize..)?).ok()
+    }
+
     fn load(&self, features: u64) {
         // SAFETY: the area is aligned, and its callers clear whatever would fault. The agent's own code does not
         // depend on the floating-point state.
@@ -88,6 +101,23 @@ pub struct Interrupted {
 impl Interrupted {
     pub fn mask(&self) -> u64 {
         self.kernel.mask
+    }
+
+    fn with_registers_of(&self, context: &Context) -> SignalContext {
+        let mut saved = SignalContext { pc: context.pc, eflags: context.flags, ..self.kernel };
+        ORDER.iter().zip(context.registers).for_each(|(&index, value)| saved.registers[index] = value);
+        saved
+    }
+
+    /// Leaves the agent for good. `mask` must let in a fatal signal that is pending, so that no instruction runs.
+    pub fn return_to(&self, context: &Context, mask: u64) -> ! {
+        let mut state = ExtendedState::new_zeroed();
+        let extended_state = state.save(context, self.description).map_or(0, |()| &raw const state as u64);
+        let saved = SignalContext { extended_state, mask, ..self.with_registers_of(context) };
+        // SAFETY: the kernel finds the context at the stack pointer, and only reads it.
+        unsafe {
+            asm!("mov rsp, {}", "syscall", in(reg) &saved, in("eax") os::__NR_rt_sigreturn, options(noreturn));
+        }
     }
 
     /// Undoes what translated code did to rsi for the instruction that faulted.
@@ -121,6 +151,18 @@ impl SignalContext {
             self.pc = address(&stubs::memops_copy_failed);
         }
         in_copy
+    }
+
+    /// Clears the trap flag, which would step through translated code. Returns whether it was set.
+    pub fn stop_stepping(&mut self) -> bool {
+        let stepping = self.eflags & TRAP_FLAG != 0;
+        self.eflags &= !TRAP_FLAG;
+        stepping
+    }
+
+    /// Where the kernel sees the program's system calls come from.
+    pub fn after_program_syscall() -> u64 {
+        address(&stubs::memops_syscall_made)
     }
 
     /// Keeps the thread from entering, or entering again, a system call that might never end.
@@ -160,9 +202,11 @@ impl SignalFrame {
     }
 
     pub fn new(context: &Context, from: &Interrupted, information: &Information, stack: Stack, restorer: u64) -> Self {
-        let mut saved = SignalContext { stack, pc: context.pc, eflags: context.flags, ..from.kernel };
-        ORDER.iter().zip(context.registers).for_each(|(&index, value)| saved.registers[index] = value);
-        Self { restorer, context: saved, information: *information }
+        Self {
+            restorer,
+            context: SignalContext { stack, ..from.with_registers_of(context) },
+            information: *information,
+        }
     }
 
     /// Writes the frame and the extended state within `room`, and starts the handler. Returns the frame's address.
@@ -173,15 +217,9 @@ impl SignalFrame {
         room: core::ops::Range<u64>,
         handler: u64,
     ) -> Option<u64> {
-        let Description { features, state_bytes, extended_bytes, .. } = from.description;
+        let Description { features, extended_bytes, .. } = from.description;
         let mut state = ExtendedState::new_zeroed();
-        // SAFETY: the area is aligned and large enough.
-        unsafe {
-            asm!("xsave64 [{}]", in(reg) &raw mut state, in("eax") features as u32, in("edx") (features >> 32) as u32)
-        };
-        (state.xmm, state.description) = (context.xmm, from.description);
-        state.present |= X87_AND_SSE;
-        LAST_MAGIC.write_to_prefix(&mut state.as_mut_bytes()[state_bytes as usize..]).ok()?;
+        state.save(context, from.description)?;
 
         self.context.extended_state = room.end.checked_sub(extended_bytes.into())? & !63;
         let frame = (self.context.extended_state.checked_sub(size_of::<Self>() as u64)? & !15).checked_sub(8)?;
@@ -213,7 +251,10 @@ impl SignalFrame {
     pub fn leave(&self, context: &mut Context) -> Option<()> {
         let saved = &self.context;
         context.registers = ORDER.map(|index| saved.registers[index]);
-        (context.pc, context.flags) = (saved.pc, saved.eflags);
+        (context.pc, context.flags) = (saved.pc, saved.eflags & !TRAP_FLAG);
+        if saved.eflags & TRAP_FLAG != 0 {
+            crate::segment::report(memops_wire::Loss::Instruction);
+        }
         if saved.extended_state == 0 {
             return Some(());
         }

@@ -3,26 +3,26 @@
 //! The kernel runs the agent's handler, which notes the signal, blocks the rest and lets the thread go on to a block
 //! boundary. There the agent builds the frame that the kernel would have built, and starts the program's handler.
 //! At all other times the thread's real mask is the program's, so the kernel picks threads and queues as it always
-//! does. Signals with their default action never reach the agent.
+//! does. Of the signals with their default action, only the fatal ones reach the agent: see [`ending`].
 
-use crate::arch::{self, Interrupted, SignalContext, SignalFrame};
+mod actions;
+pub mod ending;
+
+pub use actions::{start, swap_action};
+
+use crate::arch::{Interrupted, SignalContext, SignalFrame};
 use crate::code_cache::{self, CACHE};
 use crate::sync::Mutex;
 use crate::thread::{self, Block, Thread};
-use crate::{hooks, os};
+use crate::{hooks, os, segment};
+use actions::{Action, Actions, DEFAULT, IGNORE, SIGNALS};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::cell::UnsafeCell;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
-const DEFAULT: u64 = 0;
-const IGNORE: u64 = 1;
-const SIGNALS: usize = 64;
-/// The agent always handles these, so that its own copies from the program's memory can fail.
-const GUARDED: u64 = bit(os::SIGSEGV) | bit(os::SIGBUS);
-const FAULTS: u64 = GUARDED | bit(os::SIGILL) | bit(os::SIGFPE) | bit(os::SIGTRAP);
-pub const UNBLOCKABLE: u64 = bit(os::SIGKILL) | bit(os::SIGSTOP);
+const FAULTS: u64 = bit(os::SIGSEGV) | bit(os::SIGBUS) | bit(os::SIGILL) | bit(os::SIGFPE) | bit(os::SIGTRAP);
 /// How many interrupted hooks are remembered, for handlers that nest or never return.
 const SUSPENDED_HOOKS: usize = 16;
 
@@ -60,25 +60,6 @@ impl Stack {
         self.flags & os::SS_AUTODISARM == 0 && stack_pointer > self.start && stack_pointer - self.start <= self.size
     }
 }
-
-/// The kernel's `struct sigaction`.
-#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-pub struct Action {
-    pub handler: u64,
-    pub flags: u64,
-    pub restorer: u64,
-    pub mask: u64,
-}
-
-impl Action {
-    fn has(&self, flag: u32) -> bool {
-        self.flags & u64::from(flag) != 0
-    }
-}
-
-/// The program's actions, where the kernel has the agent's instead.
-pub type Actions = Mutex<[Option<Action>; SIGNALS]>;
 
 #[derive(Clone, Copy)]
 struct Signal {
@@ -119,53 +100,14 @@ pub fn set_stack(thread: &mut Thread, stack: Stack) {
     published[1].store(stack.size, Relaxed);
 }
 
-/// Takes over the guarded signals, in a process whose handlers the kernel has just reset.
-pub fn start(thread: &mut Thread) {
-    *thread.signals.actions.lock() = [None; SIGNALS];
-    for signal in [os::SIGSEGV, os::SIGBUS] {
-        if let Ok(inherited) = swap_action(thread, signal, None) {
-            let _ = swap_action(thread, signal, Some(inherited));
-        }
-    }
-}
-
-fn swap_real_action(signal: u32, new: Option<&Action>) -> Result<Action, i64> {
-    let mut old = Action::new_zeroed();
-    let new = new.map_or(0, |action| core::ptr::from_ref(action) as u64);
-    // SAFETY: both pointers are valid, and the only handler that is ever installed is the agent's.
-    let result = unsafe { os::call(os::__NR_rt_sigaction, [signal.into(), new, &raw mut old as u64, 8]) };
-    if result == 0 { Ok(old) } else { Err(result) }
-}
-
-/// `sigaction`, as the program sees it.
-pub fn swap_action(thread: &Thread, signal: u32, new: Option<Action>) -> Result<Action, i64> {
-    let mut actions = thread.signals.actions.lock();
-    let own = actions.get_mut((signal as usize).wrapping_sub(1)).ok_or(os::error(os::EINVAL))?;
-    let replaced =
-        new.filter(|action| action.handler > IGNORE || (bit(signal) & GUARDED != 0 && action.handler == DEFAULT));
-    let real = replaced.map(|action| {
-        let (handler, restorer) = arch::signal_entry();
-        let kept = action.flags & u64::from(os::SA_RESTART | os::SA_NOCLDSTOP | os::SA_NOCLDWAIT);
-        Action {
-            handler,
-            flags: kept | u64::from(os::SA_SIGINFO | os::SA_ONSTACK | os::SA_RESTORER),
-            restorer,
-            mask: !0,
-        }
-    });
-    let real_old = swap_real_action(signal, real.or(new).as_ref())?;
-    let old = own.unwrap_or(real_old);
-    if new.is_some() {
-        *own = replaced.map(|action| Action { mask: action.mask & !UNBLOCKABLE, ..action });
-    }
-    Ok(old)
-}
-
 /// The handler that the kernel runs, on the agent's signal stack and with every signal blocked.
 pub extern "C" fn on_signal(signal: u32, information: &Information, context: &mut SignalContext, block: &Block) {
     let is_fault = bit(signal) & FAULTS != 0 && information.code > 0;
     if is_fault && context.fail_copy() {
         return;
+    }
+    if is_fault && signal == os::SIGTRAP && context.stop_stepping() {
+        return segment::report(memops_wire::Loss::Instruction);
     }
     let pc = context.pc();
     if is_fault && memops_wire::AREA.contains(&pc) && !code_cache::contains(pc) && !context.is_leap() {
@@ -180,6 +122,7 @@ pub extern "C" fn on_signal(signal: u32, information: &Information, context: &mu
         // SAFETY: see `Captured`.
         unsafe { block.public.captured.0.get().write(captured) };
         block.public.attention.fetch_or(thread::SIGNAL, Release);
+        ending::note(&block.public, signal, is_fault);
         // Faults stay as they were, since the kernel kills a thread that has one while it is blocked.
         context.mask |= !FAULTS;
     } else if !is_fault {
@@ -194,7 +137,12 @@ fn send_again(information: &Information) {
     let arguments =
         [os::pid().into(), os::tid().into(), information.signal.into(), core::ptr::from_ref(information) as u64];
     // SAFETY: the kernel only reads the information.
-    unsafe { os::call(os::__NR_rt_tgsigqueueinfo, arguments) };
+    unsafe {
+        // A full queue refuses a real-time signal with information, but never one without.
+        if os::failed(os::call(os::__NR_rt_tgsigqueueinfo, arguments)) {
+            os::call(os::__NR_kill, [os::pid().into(), information.signal.into()]);
+        }
+    }
 }
 
 fn captured(thread: &Thread) -> Signal {
@@ -227,17 +175,22 @@ pub fn block_all(thread: &Thread) -> Option<u64> {
 pub fn deliver(thread: &mut Thread) {
     let mut signal = captured(thread);
     let number = signal.information.signal;
-    if signal.is_fault && code_cache::contains(signal.information.address) {
+    let names_code = signal.information.code > 0 && (signal.is_fault || number == os::SIGSYS);
+    let address = signal.information.address;
+    if names_code && (code_cache::contains(address) || address == SignalContext::after_program_syscall()) {
         signal.information.address = thread.context.pc;
     }
     let saved_mask = signal.interrupted.mask();
     let mut mask = thread.signals.temporary_mask.take().unwrap_or(saved_mask);
     let action = swap_action(thread, number, None).unwrap_or(Action::new_zeroed());
+    let fatal = action.is_fatal(number) || (signal.is_fault && action.handler == IGNORE);
+    if ending::is_claimed_by(thread) || (fatal && !ending::is_spared(signal.is_fault)) {
+        die(thread, &signal);
+    }
     if action.handler <= IGNORE {
         mask = saved_mask;
-        if action.handler == DEFAULT || signal.is_fault {
-            // The kernel takes the default action once the mask is lifted.
-            let _ = swap_real_action(number, Some(&Action::new_zeroed()));
+        if action.handler == DEFAULT && !fatal {
+            // The handler went while the signal waited, so the kernel takes the default action.
             send_again(&signal.information);
         }
     } else if enter_handler(thread, &signal, &action).is_some() {
@@ -246,17 +199,27 @@ pub fn deliver(thread: &mut Thread) {
             let _ = swap_action(thread, number, Some(Action { handler: DEFAULT, ..action }));
         }
     } else {
-        mask = raise_bad_frame(mask, number == os::SIGSEGV);
+        mask = raise_bad_frame(thread, mask, number == os::SIGSEGV);
     }
     thread.public().attention.fetch_and(!thread::SIGNAL, Release);
     os::swap_signal_mask(mask);
 }
 
+/// Has the kernel end the process by this signal, with the program's own registers for a core dump.
+fn die(thread: &mut Thread, signal: &Signal) -> ! {
+    let number = signal.information.signal;
+    os::swap_signal_mask(!0);
+    ending::announce(thread, 128 + number, number);
+    actions::leave_to_kernel(number);
+    send_again(&signal.information);
+    signal.interrupted.return_to(&thread.context, !bit(number))
+}
+
 /// Queues the SIGSEGV with which the kernel answers an unusable frame, and returns the mask that lets it in.
-fn raise_bad_frame(mask: u64, fatal: bool) -> u64 {
+fn raise_bad_frame(thread: &Thread, mask: u64, fatal: bool) -> u64 {
     os::swap_signal_mask(!0);
     if fatal || mask & bit(os::SIGSEGV) != 0 {
-        let _ = swap_real_action(os::SIGSEGV, Some(&Action::new_zeroed()));
+        let _ = swap_action(thread, os::SIGSEGV, Some(Action::new_zeroed()));
     }
     send_again(&Information { signal: os::SIGSEGV, ..Information::new_zeroed() });
     mask & !bit(os::SIGSEGV)
@@ -291,7 +254,7 @@ pub fn leave_handler(thread: &mut Thread, mask: u64) {
     let address = SignalFrame::being_left(&thread.context);
     let Some(frame) = os::read::<SignalFrame>(address).filter(|frame| frame.leave(&mut thread.context).is_some())
     else {
-        os::swap_signal_mask(raise_bad_frame(mask, true));
+        os::swap_signal_mask(raise_bad_frame(thread, mask, true));
         return;
     };
     let _ = change_stack(thread, frame.context.stack);
