@@ -1,8 +1,10 @@
 //! An ELF file, read in place.
 
 use crate::Error;
+use crate::compression::decompress;
+use crate::store::{Slot, Stamp};
 use object::elf;
-use object::read::elf::{ElfFile64, ProgramHeader, SectionHeader};
+use object::read::elf::{ElfFile64, ElfSection64, ProgramHeader, SectionHeader};
 use object::{LittleEndian as LE, Object, ObjectSection, ObjectSymbol, RelocationTarget};
 use std::borrow::Cow;
 use std::ops::Range;
@@ -14,6 +16,7 @@ pub(crate) struct Elf {
     pub path: PathBuf,
     pub bytes: &'static [u8],
     pub parsed: Parsed,
+    pub stamp: Stamp,
     /// The sections that take up addresses, in address order.
     sections: Vec<Section>,
 }
@@ -34,14 +37,16 @@ impl Elf {
         if !path.metadata().map_err(unreadable)?.is_file() {
             return Err(unsupported());
         }
-        let map = std::fs::File::open(path).and_then(|file| memops_sys::file::map(&file)).map_err(unreadable)?;
+        let file = std::fs::File::open(path).map_err(unreadable)?;
+        let stamp = Stamp::new(&file.metadata().map_err(unreadable)?);
+        let map = memops_sys::file::map(&file).map_err(unreadable)?;
         let bytes: &'static [u8] = Box::leak(Box::new(map));
         let parsed = Parsed::parse(bytes).map_err(|_| unsupported())?;
         // The files of dwz and dwp name no machine.
         if !matches!(parsed.elf_header().e_machine.get(LE), elf::EM_X86_64 | elf::EM_NONE) {
             return Err(unsupported());
         }
-        Ok(Self { path: path.into(), bytes, sections: loaded_sections(&parsed), parsed })
+        Ok(Self { path: path.into(), bytes, stamp, sections: loaded_sections(&parsed), parsed })
     }
 
     /// The same file, known by another path.
@@ -109,14 +114,14 @@ impl Elf {
         self.parsed.elf_program_headers().iter().find(|header| header.p_type(LE) == elf::PT_TLS)
     }
 
-    /// The contents of a debug section, decompressed and relocated. A missing section is empty.
+    /// The contents of a debug section, decompressed and relocated. A missing section is empty, and a damaged one `None`.
     ///
     /// Sections of one name are joined: a `.dwo` file has one for each type unit.
-    pub fn debug_section(&self, name: &str) -> object::Result<&'static [u8]> {
+    pub fn debug_section(&self, name: &str, store: Option<&Path>) -> Option<&'static [u8]> {
         let named = |found: &str| found == name || found.strip_prefix(".z") == name.strip_prefix('.');
         let mut joined = Cow::Borrowed(&[][..]);
         for section in self.parsed.sections().filter(|section| section.name().is_ok_and(named)) {
-            let mut data = section.uncompressed_data()?;
+            let mut data = self.contents(&section, store)?;
             if self.parsed.kind() == object::ObjectKind::Relocatable {
                 for (offset, relocation) in section.relocations() {
                     self.relocate(data.to_mut(), offset as usize, &relocation);
@@ -128,10 +133,18 @@ impl Elf {
                 joined.to_mut().extend_from_slice(&data);
             }
         }
-        Ok(match joined {
+        Some(match joined {
             Cow::Borrowed(bytes) => bytes,
             Cow::Owned(bytes) => bytes.leak(),
         })
+    }
+
+    fn contents(&self, section: &ElfSection64<'static, '_, LE>, store: Option<&Path>) -> Option<Cow<'static, [u8]>> {
+        let stored = section.compressed_data().ok()?;
+        let store = store.filter(|_| stored.format != object::CompressionFormat::None);
+        let key = (self.stamp, self.build_id(), section.index().0);
+        let Some(slot) = Slot::new(store, stored.uncompressed_size as usize, key) else { return decompress(stored) };
+        slot.get().map(Cow::Borrowed).or_else(|| decompress(stored).inspect(|bytes| slot.put(bytes)))
     }
 
     fn relocate(&self, data: &mut [u8], offset: usize, relocation: &object::Relocation) -> Option<()> {

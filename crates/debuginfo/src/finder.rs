@@ -17,6 +17,8 @@ pub struct Finder {
     pub debuginfod_urls: Vec<String>,
     /// Where downloads are kept. Nothing is downloaded without it.
     pub debuginfod_cache: Option<PathBuf>,
+    /// Where work on large debug files is kept for later runs.
+    pub store: Option<PathBuf>,
 }
 
 impl Finder {
@@ -25,11 +27,13 @@ impl Finder {
         debug_dirs.push(SYSTEM_DIR.into());
         let urls = std::env::var("DEBUGINFOD_URLS").unwrap_or_default();
         let path = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let user_cache = || path("XDG_CACHE_HOME").or_else(|| Some(path("HOME")?.join(".cache")));
+        let user_cache =
+            || path("XDG_CACHE_HOME").filter(|path| path.is_absolute()).or_else(|| Some(path("HOME")?.join(".cache")));
         Self {
             debug_dirs,
             debuginfod_urls: urls.split_whitespace().map(str::to_owned).collect(),
             debuginfod_cache: path("DEBUGINFOD_CACHE_PATH").or_else(|| Some(user_cache()?.join("debuginfod_client"))),
+            store: user_cache().map(|cache| cache.join("memops/debuginfo")),
         }
     }
 

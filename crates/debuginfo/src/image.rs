@@ -2,7 +2,7 @@
 
 use crate::code::Target;
 use crate::demangle::demangle;
-use crate::dwarf::{Dwarf, Entry, EntryId};
+use crate::dwarf::{Dwarf, Entry, EntryId, Row};
 use crate::elf::Elf;
 use crate::shared::Warnings;
 use crate::symbols::{Relocations, Symbols, Word};
@@ -114,7 +114,7 @@ impl Image {
             Some(symbol) => entry.name() == symbol.name.split('.').next(),
             None => at.thread_local || self.file.section_at(address).is_some(),
         };
-        let described = |&(address, entry): &(u64, EntryId)| {
+        let described = |&Row { key: address, entry, .. }: &Row| {
             let ty = types.of(types.dwarf.entry(entry).filter(|entry| is_real(address, entry))?.type_id()?)?;
             let start = Global { address, ..at };
             // An initialised flexible array makes a variable larger than its type.

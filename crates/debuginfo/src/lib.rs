@@ -4,6 +4,7 @@
 //! nothing about recordings, and it does not guess: where the facts run out, the answer is empty.
 
 mod code;
+mod compression;
 mod debuginfod;
 mod demangle;
 mod dwarf;
@@ -15,6 +16,7 @@ mod image;
 mod layout;
 mod module;
 mod shared;
+mod store;
 mod symbols;
 mod types;
 mod vtables;

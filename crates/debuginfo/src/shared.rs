@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::hash::Hash;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError, RwLock};
+use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 
 /// Remembers answers. No lock is held while one is computed, so a computation may ask for others.
 pub(crate) struct Cache<K, V>(RwLock<FxHashMap<K, V>>);
@@ -34,21 +34,26 @@ impl Warnings {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(text);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).is_empty()
+    }
+
     pub fn all(&self) -> Vec<String> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
     }
 }
 
-/// Calls `work` with each index below `count`, on every core.
+/// Maps `items` through `work`, on every core.
 ///
 /// The threads are its own. It runs while a lazy value is being set, and a work-stealing pool could pick up a task
 /// there that waits for the same value.
-pub(crate) fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
-    let next = AtomicUsize::new(0);
+pub(crate) fn in_parallel<T: Sync, R: Send + Sync>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let (next, results) = (AtomicUsize::new(0), items.iter().map(|_| OnceLock::new()).collect::<Vec<_>>());
     let drain = || {
-        std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&at| at < count).for_each(&work);
+        let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        claimed.take_while(|&at| at < items.len()).for_each(|at| _ = results[at].set(work(&items[at])));
     };
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(count);
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(items.len());
     std::thread::scope(|scope| {
         for _ in 1..threads {
             // A thread that cannot start leaves its share to the others.
@@ -56,4 +61,5 @@ pub(crate) fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
         }
         drain();
     });
+    results.into_iter().filter_map(OnceLock::into_inner).collect()
 }

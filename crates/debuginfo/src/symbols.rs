@@ -51,9 +51,8 @@ impl Table {
     /// Among aliases the public, plain name wins: `malloc` over `__libc_malloc`.
     fn new(mut symbols: Vec<(bool, Symbol)>) -> Self {
         let underscores = |name: &str| name.bytes().take_while(|&byte| byte == b'_').count();
-        symbols.sort_unstable_by_key(|&(local, Symbol { name, address, .. })| {
-            (address, local, underscores(name), name.len(), name)
-        });
+        let rank = |&(local, Symbol { name, .. }): &(bool, Symbol)| (local, underscores(name), name.len(), name);
+        symbols.sort_unstable_by(|a, b| a.1.address.cmp(&b.1.address).then_with(|| rank(a).cmp(&rank(b))));
         symbols.dedup_by_key(|(_, symbol)| symbol.address);
         Self(symbols.into_iter().map(|(_, symbol)| symbol).collect())
     }

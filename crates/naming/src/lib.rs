@@ -83,6 +83,8 @@ impl Namer {
         let mut profile = Profile { run, processes, ..tables.profile };
         let warnings = warnings::warnings(&profile, &modules);
         profile.run.warnings.extend(warnings);
+        // The run is over, and freeing all that was read would only delay its end.
+        std::mem::forget(modules);
         profile
     }
 }

@@ -1,50 +1,177 @@
 //! The static variables and type names of all units together.
 
-use super::index::{UnitIndex, name_hash};
-use super::{EntryId, UnitId};
-use rustc_hash::FxHashSet;
+use super::abbreviations::{Abbreviations, Key};
+use super::entry::is_record;
+use super::location::Fixed;
+use super::scan::Sighting;
+use super::{Dwarf, EntryId, UnitId};
+use crate::shared::in_parallel;
+use crate::store::{Slot, Stamp};
+use gimli::Section;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+use std::ops::RangeInclusive;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+/// Each thread takes this share of the units at a time.
+const PARTS: usize = 16;
+
+/// Sorted rows.
+pub(crate) struct Catalog(Cow<'static, [Row]>);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(crate) struct Row {
+    table: u64,
+    pub key: u64,
+    pub entry: EntryId,
+}
+
+#[derive(Clone, Copy)]
+enum Table {
+    /// By address.
+    Statics,
+    /// By offset in the module's block.
+    ThreadLocals,
+    /// One copy of each record, and of each typedef outside classes and functions, by the hash of its own name.
+    Names,
+}
+
+impl Table {
+    fn row(self, key: u64, entry: EntryId) -> Row {
+        Row { table: self as u64, key, entry }
+    }
+}
+
+/// A namespace or a record.
+struct Scope {
+    offset: u32,
+    depth: usize,
+    /// Stands for the qualified name.
+    path: u64,
+    is_namespace: bool,
+}
+
+/// The catalog of some units.
 #[derive(Default)]
-pub(crate) struct Catalog {
-    statics: Vec<(u64, EntryId)>,
-    thread_locals: Vec<(u64, EntryId)>,
-    /// One copy of each record and typedef, by the hash of its unqualified name.
-    names: Vec<(u32, EntryId)>,
+struct Part {
+    variables: Vec<Row>,
+    /// Each with what is equal for the copies of one definition in different units.
+    names: Vec<(u64, Row)>,
+    definitions: FxHashSet<u64>,
+    /// Those that may still be open.
+    scopes: Vec<Scope>,
+}
+
+impl Part {
+    fn read(dwarf: &Dwarf, units: &[UnitId]) -> Self {
+        let (mut part, mut table) = (Self::default(), Abbreviations::default());
+        for &unit in units {
+            dwarf.scan(unit, &mut table, |found| part.add(found));
+            part.scopes.clear();
+        }
+        part
+    }
+
+    fn add(&mut self, found: &Sighting) {
+        while self.scopes.pop_if(|scope| scope.depth >= found.depth).is_some() {}
+        let is_namespace = found.tag == gimli::DW_TAG_namespace;
+        let in_namespace = |scope: &Scope| scope.is_namespace && scope.offset == found.parent;
+        match found.tag {
+            gimli::DW_TAG_variable => match found.fixed() {
+                Some(Fixed::Static(address)) => self.variables.push(Table::Statics.row(address, found.id)),
+                Some(Fixed::ThreadLocal(offset)) => self.variables.push(Table::ThreadLocals.row(offset, found.id)),
+                None => {}
+            },
+            gimli::DW_TAG_typedef if found.depth == 1 || self.scopes.last().is_some_and(in_namespace) => {
+                self.add_name(found);
+            }
+            tag if is_namespace || is_record(tag) => {
+                let path = self.add_name(found);
+                self.scopes.push(Scope { offset: found.id.offset, depth: found.depth, path, is_namespace });
+            }
+            _ => {}
+        }
+    }
+
+    /// Returns what stands for the qualified name.
+    fn add_name(&mut self, found: &Sighting) -> u64 {
+        let outer = self.scopes.last().map_or(0, |scope| scope.path);
+        let Some(name) = found.name().map(name_hash) else { return outer };
+        // The scope of a definition that completes a declaration is not known here, so it counts as unique.
+        let path = FxBuildHasher.hash_one((outer, name, found.has(Key::Specification).then_some(found.id)));
+        if found.tag != gimli::DW_TAG_namespace && !found.has(Key::Declaration) && !found.has(Key::Signature) {
+            let definition = FxBuildHasher.hash_one((path, found.number(Key::Size), found.number(Key::Line)));
+            if self.definitions.insert(definition) {
+                self.names.push((definition, Table::Names.row(name, found.id)));
+            }
+        }
+        path
+    }
+}
+
+fn name_hash(name: &[u8]) -> u64 {
+    FxBuildHasher.hash_one(name)
+}
+
+/// Where the catalog of a module with no split units is kept. Another build of memops may make another.
+fn slot(dwarf: &Dwarf) -> Option<Slot> {
+    let reader = Stamp::new(&std::fs::metadata("/proc/self/exe").ok()?);
+    let bytes = dwarf.units.iter().map(|(_, unit)| unit.header.length_including_self()).sum();
+    Slot::new(dwarf.finder.store.as_deref(), bytes, (reader, dwarf.stamps))
 }
 
 impl Catalog {
-    pub(super) fn new<'a>(units: impl Iterator<Item = (UnitId, &'a UnitIndex)>) -> Self {
-        let mut catalog = Self::default();
-        let mut seen = FxHashSet::default();
-        for (unit, index) in units {
-            let placed = |&(address, offset): &(u64, u32)| (address, EntryId { unit, offset });
-            catalog.statics.extend(index.statics.iter().map(placed));
-            catalog.thread_locals.extend(index.thread_locals.iter().map(placed));
-            let fresh = index.names.iter().filter(|named| seen.insert(named.definition));
-            catalog.names.extend(fresh.map(|named| (named.name, EntryId { unit, offset: named.offset })));
+    pub(super) fn load(dwarf: &Dwarf) -> Self {
+        // Only a file with a table of addresses can have split units.
+        let may_be_split =
+            dwarf.main.first().is_some_and(|unit| !dwarf.unit(unit.1).sections.debug_addr.reader().is_empty());
+        let is_split =
+            may_be_split && in_parallel(&dwarf.main, |&(_, unit)| dwarf.full_unit(unit) != unit).contains(&true);
+        let slot = slot(dwarf).filter(|_| !is_split);
+        if let Some(rows) = slot.as_ref().and_then(|slot| <[Row]>::ref_from_bytes(slot.get()?).ok()) {
+            return Self(rows.into());
         }
-        catalog.statics.sort_unstable();
-        catalog.thread_locals.sort_unstable();
-        catalog.names.sort_unstable();
-        catalog
+        let rows = Self::read(dwarf);
+        // A later run must find the damage too, in order to warn of it.
+        if let Some(slot) = slot.filter(|_| dwarf.warnings.is_empty()) {
+            slot.put(rows.as_bytes());
+        }
+        Self(rows.into())
     }
 
-    /// The variables that start last at or before `address`, with their address.
-    pub fn variables_before(&self, address: u64, thread_local: bool) -> &[(u64, EntryId)] {
-        let variables = if thread_local { &self.thread_locals } else { &self.statics };
-        let before = &variables[..variables.partition_point(|variable| variable.0 <= address)];
-        let start = before.last().map_or(0, |last| last.0);
-        &before[before.partition_point(|variable| variable.0 < start)..]
+    fn read(dwarf: &Dwarf) -> Vec<Row> {
+        let units: Vec<_> = dwarf.units.iter().map(|(at, _)| UnitId(at as u32)).collect();
+        let parts: Vec<_> = units.chunks(units.len().div_ceil(PARTS).max(1)).collect();
+        let (mut rows, mut seen) = (Vec::new(), FxHashSet::default());
+        for part in in_parallel(&parts, |units| Part::read(dwarf, units)) {
+            rows.extend(part.variables);
+            rows.extend(part.names.into_iter().filter(|named| seen.insert(named.0)).map(|named| named.1));
+        }
+        rows.sort_unstable();
+        rows
+    }
+
+    fn rows(&self, table: Table, keys: RangeInclusive<u64>) -> &[Row] {
+        let rows = &self.0[self.0.partition_point(|row| (row.table, row.key) < (table as u64, *keys.start()))..];
+        &rows[..rows.partition_point(|row| (row.table, row.key) <= (table as u64, *keys.end()))]
+    }
+
+    /// The variables that start last at or before `address`, each with its address for a key.
+    pub fn variables_before(&self, address: u64, thread_local: bool) -> &[Row] {
+        let before = self.rows(if thread_local { Table::ThreadLocals } else { Table::Statics }, 0..=address);
+        let start = before.last().map_or(0, |last| last.key);
+        &before[before.partition_point(|row| row.key < start)..]
     }
 
     /// The records and typedefs that may have this unqualified name.
     pub fn named(&self, name: &str) -> impl Iterator<Item = EntryId> {
         let hash = name_hash(name.as_bytes());
-        let rest = &self.names[self.names.partition_point(|named| named.0 < hash)..];
-        rest.iter().take_while(move |named| named.0 == hash).map(|named| named.1)
+        self.rows(Table::Names, hash..=hash).iter().map(|row| row.entry)
     }
 
     pub fn all_named(&self) -> impl Iterator<Item = EntryId> {
-        self.names.iter().map(|named| named.1)
+        self.rows(Table::Names, 0..=u64::MAX).iter().map(|row| row.entry)
     }
 }

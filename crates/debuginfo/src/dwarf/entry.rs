@@ -19,6 +19,10 @@ pub(crate) struct Entry<'a> {
     attributes: EntriesRaw<'a, 'a, Reader>,
 }
 
+pub(super) fn is_record(tag: DwTag) -> bool {
+    matches!(tag, gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type)
+}
+
 impl Dwarf {
     pub fn entry(&self, id: EntryId) -> Option<Entry<'_>> {
         let unit = self.parsed(id.unit)?;
@@ -34,11 +38,11 @@ impl<'a> Entry<'a> {
     }
 
     pub fn is_record(&self) -> bool {
-        matches!(self.tag(), gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type)
+        is_record(self.tag())
     }
 
     pub fn language(&self) -> Language {
-        self.dwarf.index(self.id.unit).language
+        self.dwarf.language(self.id.unit)
     }
 
     pub fn encoding(&self) -> gimli::Encoding {
@@ -161,8 +165,7 @@ impl<'a> Entry<'a> {
 
     /// The first typedef in the unit that names this anonymous type.
     pub fn naming_typedef(&self) -> Option<Self> {
-        let offset = self.dwarf.index(self.id.unit).typedef_of(self.id.offset)?;
-        self.dwarf.entry(EntryId { unit: self.id.unit, offset })
+        self.dwarf.typedef_of(self.id).filter(|_| !self.has(gimli::DW_AT_name))
     }
 
     pub fn qualified_name(&self) -> Option<String> {

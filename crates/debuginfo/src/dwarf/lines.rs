@@ -1,5 +1,6 @@
 //! A unit's line table.
 
+use super::sections::reader;
 use super::{Dwarf, UnitId};
 use crate::finder::as_path;
 use std::path::PathBuf;
@@ -25,7 +26,12 @@ const GAP: u32 = u32::MAX;
 impl Lines {
     pub fn read(dwarf: &Dwarf, id: UnitId) -> Option<Self> {
         let (sections, unit) = (&dwarf.unit(id).sections, dwarf.parsed(id)?);
-        let mut program = unit.line_program.clone()?.rows();
+        let gimli::AttributeValue::DebugLineRef(offset) = dwarf.root(id)?.attribute(gimli::DW_AT_stmt_list)? else {
+            return None;
+        };
+        let name = dwarf.root(id)?.bytes(gimli::DW_AT_name).map(reader);
+        let mut program =
+            dwarf.checked(sections.debug_line.program(offset, unit.header.address_size(), unit.comp_dir, name))?.rows();
         let (mut rows, mut sequence) = (Vec::new(), Vec::<Row>::new());
         while let Some((_, row)) = dwarf.checked(program.next_row()).flatten() {
             sequence.pop_if(|last| last.address == row.address());

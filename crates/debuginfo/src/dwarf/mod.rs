@@ -1,56 +1,56 @@
 //! The units of a module's DWARF, wherever each of them lives.
 
+mod abbreviations;
 mod catalog;
 mod entry;
 mod function;
 mod index;
 mod lines;
 mod location;
+mod scan;
+mod sections;
 mod split;
+mod unit;
 
-pub(crate) use catalog::Catalog;
+pub(crate) use catalog::{Catalog, Row};
 pub(crate) use entry::Entry;
 pub(crate) use function::{Function, Local, ScopeId, Unplaced};
 pub(crate) use location::{Base, Expression, Piece, Place};
 
+use crate::Finder;
 use crate::elf::Elf;
-use crate::shared::{Warnings, in_parallel};
-use crate::{Finder, Language};
-use gimli::{SectionId, UnitSectionOffset, UnitType};
-use index::UnitIndex;
+use crate::shared::{Cache, Warnings};
+use crate::store::Stamp;
+use gimli::{UnitSectionOffset, UnitType};
 use lines::Lines;
 use rustc_hash::{FxHashMap, FxHashSet};
+use sections::sections;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use unit::Unit;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 pub(crate) type Reader = gimli::EndianSlice<'static, gimli::LittleEndian>;
 type Sections = gimli::Dwarf<Reader>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, FromBytes, IntoBytes, Immutable)]
+#[repr(transparent)]
 pub(crate) struct UnitId(u32);
 
 /// The place of a debugging information entry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
 pub(crate) struct EntryId {
     unit: UnitId,
     offset: u32,
 }
 
-struct Unit {
-    sections: Arc<Sections>,
-    header: gimli::UnitHeader<Reader>,
-    /// The unit in the main file that stands for this split one.
-    skeleton: Option<UnitId>,
-    parsed: OnceLock<Option<gimli::Unit<Reader>>>,
-    split: OnceLock<Option<UnitId>>,
-    index: OnceLock<UnitIndex>,
-    lines: OnceLock<Lines>,
-}
-
 pub(crate) struct Dwarf {
     /// The module's own path, near which its split units may be.
     path: PathBuf,
+    /// Tell the main file and the supplement from all others.
+    stamps: (Stamp, &'static [u8], Option<Stamp>),
     finder: Finder,
     warnings: Arc<Warnings>,
     units: boxcar::Vec<Unit>,
@@ -61,20 +61,33 @@ pub(crate) struct Dwarf {
     signatures: Mutex<FxHashMap<u64, EntryId>>,
     package: OnceLock<Option<gimli::DwarfPackage<Reader>>>,
     missing_split_units: Mutex<Vec<PathBuf>>,
-    code: OnceLock<Vec<(Range<u64>, UnitId)>>,
+    /// By the address of their section and their offset in it. Type units and the units of dwz share theirs.
+    abbreviations: Cache<(usize, usize), gimli::Result<Arc<gimli::Abbreviations>>>,
+    listed_code: OnceLock<ListedCode>,
+    /// The code of the units that `.debug_aranges` leaves out. clang writes that section only when asked to.
+    other_code: OnceLock<Vec<(Range<u64>, UnitId)>>,
     /// Where the module's code starts. Linkers move what they discard to below that.
     first_code: u64,
     thread_image: Range<u64>,
     catalog: OnceLock<Catalog>,
 }
 
+/// What `.debug_aranges` says.
+#[derive(Default)]
+struct ListedCode {
+    ranges: Vec<(Range<u64>, UnitId)>,
+    units: FxHashSet<UnitId>,
+}
+
 impl Dwarf {
     pub fn load(file: &Elf, path: &Path, finder: &Finder, warnings: &Arc<Warnings>) -> Self {
-        let supplement = finder.supplement(file, warnings).map(|file| Arc::new(sections(&file, false, warnings)));
-        let mut main = sections(file, false, warnings);
+        let shared = finder.supplement(file, warnings);
+        let supplement = shared.as_ref().map(|file| Arc::new(sections(file, false, finder, warnings)));
+        let mut main = sections(file, false, finder, warnings);
         main.sup.clone_from(&supplement);
         let mut dwarf = Self {
             path: path.into(),
+            stamps: (file.stamp, file.build_id(), shared.map(|file| file.stamp)),
             finder: finder.clone(),
             warnings: warnings.clone(),
             units: boxcar::Vec::new(),
@@ -83,7 +96,9 @@ impl Dwarf {
             signatures: Mutex::default(),
             package: OnceLock::new(),
             missing_split_units: Mutex::default(),
-            code: OnceLock::new(),
+            abbreviations: Cache::default(),
+            listed_code: OnceLock::new(),
+            other_code: OnceLock::new(),
             first_code: file.first_code().max(1),
             thread_image: file.thread_image().unwrap_or_default(),
             catalog: OnceLock::new(),
@@ -100,17 +115,7 @@ impl Dwarf {
             .chain(std::iter::from_fn(|| self.checked(types.next())?));
         let mut added = Vec::new();
         for header in headers {
-            let push = || {
-                UnitId(self.units.push(Unit {
-                    sections: sections.clone(),
-                    header,
-                    skeleton,
-                    parsed: OnceLock::new(),
-                    split: OnceLock::new(),
-                    index: OnceLock::new(),
-                    lines: OnceLock::new(),
-                }) as u32)
-            };
+            let push = || UnitId(self.units.push(Unit::new(sections.clone(), header, skeleton)) as u32);
             match (header.type_(), header.offset()) {
                 (
                     UnitType::Type { type_signature, type_offset }
@@ -131,85 +136,52 @@ impl Dwarf {
 
     /// Turns damage into a warning.
     fn checked<T>(&self, result: gimli::Result<T>) -> Option<T> {
-        result.inspect_err(|_| self.warnings.add(damaged(&self.path))).ok()
+        result.inspect_err(|_| self.warn_of_damage()).ok()
+    }
+
+    fn warn_of_damage(&self) {
+        self.warnings.add(damaged(&self.path));
     }
 
     fn unit(&self, id: UnitId) -> &Unit {
         &self.units[id.0 as usize]
     }
 
-    fn parsed(&self, id: UnitId) -> Option<&gimli::Unit<Reader>> {
-        let unit = self.unit(id);
-        let parse = || {
-            let mut parsed = self.checked(unit.sections.unit(unit.header))?;
-            if let Some(skeleton) = unit.skeleton.and_then(|skeleton| self.parsed(skeleton)) {
-                parsed.copy_relocated_attributes(skeleton);
-            }
-            Some(parsed)
-        };
-        unit.parsed.get_or_init(parse).as_ref()
-    }
-
-    fn root(&self, unit: UnitId) -> Option<Entry<'_>> {
-        self.entry(EntryId { unit, offset: self.unit(unit).header.header_size() as u32 })
-    }
-
-    /// A partial unit states no language, and takes that of the module's last unit that does.
-    fn language(&self, unit: UnitId) -> Language {
-        let stated = |unit| match self.root(unit)?.attribute(gimli::DW_AT_language)? {
-            gimli::AttributeValue::Language(language) => Some(language),
-            _ => None,
-        };
-        let others = || {
-            self.main
-                .iter()
-                .rev()
-                .find_map(|&(_, unit)| stated(unit).filter(|&found| found != gimli::DW_LANG_Mips_Assembler))
-        };
-        match stated(unit).or_else(others) {
-            Some(gimli::DW_LANG_Rust) => Language::Rust,
-            Some(
-                gimli::DW_LANG_C_plus_plus
-                | gimli::DW_LANG_C_plus_plus_03
-                | gimli::DW_LANG_C_plus_plus_11
-                | gimli::DW_LANG_C_plus_plus_14
-                | gimli::DW_LANG_C_plus_plus_17
-                | gimli::DW_LANG_C_plus_plus_20,
-            ) => Language::Cpp,
-            _ => Language::C,
-        }
-    }
-
     /// The unit of the main file whose code includes `address`.
     fn unit_at(&self, address: u64) -> Option<UnitId> {
-        covering(self.code.get_or_init(|| self.code_ranges()), address)
+        let listed = self.listed_code.get_or_init(|| self.read_listed_code());
+        let read_others = || {
+            let mut ranges = Vec::new();
+            for &(_, unit) in self.main.iter().filter(|(_, unit)| !listed.units.contains(unit)) {
+                ranges.extend(self.root(unit).iter().flat_map(Entry::ranges).map(|range| (range, unit)));
+            }
+            sort_ranges(&mut ranges);
+            ranges
+        };
+        covering(&listed.ranges, address).or_else(|| covering(self.other_code.get_or_init(read_others), address))
     }
 
-    fn code_ranges(&self) -> Vec<(Range<u64>, UnitId)> {
-        let mut ranges = Vec::new();
-        let Some(&(_, first)) = self.main.first() else { return ranges };
+    fn read_listed_code(&self) -> ListedCode {
+        let mut code = ListedCode::default();
+        let Some(&(_, first)) = self.main.first() else { return code };
         let mut headers = self.unit(first).sections.debug_aranges.headers();
         while let Ok(Some(header)) = headers.next() {
             let Ok(at) = self.main.binary_search_by_key(&header.debug_info_offset().0, |unit| unit.0) else { continue };
-            let mut entries = header.entries();
+            let (unit, mut entries) = (self.main[at].1, header.entries());
+            code.units.insert(unit);
             while let Ok(Some(entry)) = entries.next() {
-                ranges.push((entry.range().begin..entry.range().end, self.main[at].1));
+                code.ranges.push((entry.range().begin..entry.range().end, unit));
             }
         }
-        // clang writes no `.debug_aranges` unless it is asked to.
-        let listed: FxHashSet<UnitId> = ranges.iter().map(|range| range.1).collect();
-        for &(_, unit) in self.main.iter().filter(|(_, unit)| !listed.contains(unit)) {
-            ranges.extend(self.root(unit).iter().flat_map(Entry::ranges).map(|range| (range, unit)));
-        }
-        ranges.retain(|(range, _)| range.start >= self.first_code && !range.is_empty());
-        sort_ranges(&mut ranges);
-        ranges
+        code.ranges.retain(|(range, _)| range.start >= self.first_code && !range.is_empty());
+        sort_ranges(&mut code.ranges);
+        code
     }
 
     /// The function, not an inlined one, whose code includes `address`.
     pub fn function_at(&self, address: u64) -> Option<Entry<'_>> {
         let unit = self.full_unit(self.unit_at(address)?);
-        self.entry(EntryId { unit, offset: covering(&self.index(unit).functions, address)? })
+        self.entry(EntryId { unit, offset: covering(self.functions(unit), address)? })
     }
 
     /// The file and line of the instruction at `address`.
@@ -223,18 +195,9 @@ impl Dwarf {
         self.unit(unit).lines.get_or_init(|| Lines::read(self, unit).unwrap_or_default())
     }
 
-    fn index(&self, unit: UnitId) -> &UnitIndex {
-        self.unit(unit).index.get_or_init(|| UnitIndex::read(self, unit))
-    }
-
     /// What all the units define. The first call reads every one of them.
     pub fn catalog(&self) -> &Catalog {
-        self.catalog.get_or_init(|| {
-            in_parallel(self.main.len(), |at| _ = self.full_unit(self.main[at].1));
-            let units: Vec<UnitId> = self.units.iter().map(|(at, _)| UnitId(at as u32)).collect();
-            in_parallel(units.len(), |at| _ = self.index(units[at]));
-            Catalog::new(units.iter().map(|&unit| (unit, self.index(unit))))
-        })
+        self.catalog.get_or_init(|| Catalog::load(self))
     }
 }
 
@@ -243,46 +206,6 @@ fn damaged(path: &Path) -> String {
         "the debug info of {} is damaged, so some types and lines are missing; rebuild or reinstall it",
         path.display()
     )
-}
-
-fn reader(bytes: &'static [u8]) -> Reader {
-    Reader::new(bytes, gimli::LittleEndian)
-}
-
-/// Reads the sections of a main file or of a split one. Compressed sections are inflated side by side.
-fn sections(file: &Elf, split: bool, warnings: &Warnings) -> Sections {
-    use SectionId::*;
-    const USED: [SectionId; 13] = [
-        DebugInfo,
-        DebugLocLists,
-        DebugLoc,
-        DebugLine,
-        DebugStr,
-        DebugTypes,
-        DebugRngLists,
-        DebugRanges,
-        DebugAbbrev,
-        DebugAddr,
-        DebugAranges,
-        DebugLineStr,
-        DebugStrOffsets,
-    ];
-    let contents = [const { OnceLock::new() }; USED.len()];
-    let read = |at: usize| {
-        let Some(name) = (if split { USED[at].dwo_name() } else { Some(USED[at].name()) }) else { return };
-        match file.debug_section(name) {
-            Ok(bytes) => _ = contents[at].set(bytes),
-            Err(_) => warnings.add(damaged(&file.path)),
-        }
-    };
-    if split {
-        (0..USED.len()).for_each(read);
-    } else {
-        in_parallel(USED.len(), read);
-    }
-    let bytes = |id| USED.iter().position(|&used| used == id).and_then(|at| contents[at].get().copied());
-    let Ok(sections) = Sections::load(|id| Ok::<_, std::convert::Infallible>(reader(bytes(id).unwrap_or_default())));
-    sections
 }
 
 /// Sorts ranges for [`covering`], and drops those that an earlier one includes.

@@ -1,6 +1,7 @@
 //! Split DWARF: the units that `.dwo` files and `.dwp` packages hold.
 
-use super::{Dwarf, Reader, UnitId, reader, sections};
+use super::sections::{reader, sections};
+use super::{Dwarf, Reader, UnitId};
 use crate::elf::Elf;
 use crate::finder::as_path;
 use gimli::{DwarfPackage, DwoId};
@@ -25,7 +26,7 @@ impl Dwarf {
     fn open_package(&self, skeleton: UnitId) -> Option<DwarfPackage<Reader>> {
         let file = self.finder.packages(&self.path).iter().find_map(|path| Elf::open(path).ok())?;
         let section = |id: gimli::SectionId| {
-            let bytes = id.dwo_name().and_then(|name| file.debug_section(name).ok());
+            let bytes = id.dwo_name().and_then(|name| file.debug_section(name, self.finder.store.as_deref()));
             Ok(reader(bytes.unwrap_or_default()))
         };
         let package = self.checked(DwarfPackage::load(section, reader(&[])))?;
@@ -41,7 +42,7 @@ impl Dwarf {
         let name = as_path(parent.attr_string(parsed, parsed.dwo_name().ok()??).ok()?.slice());
         let build_dir = as_path(parsed.comp_dir.map_or(&[], |dir| dir.slice()));
         let found = self.finder.split_files(&self.path, build_dir, name).iter().find_map(|path| {
-            let mut sections = sections(&Elf::open(path).ok()?, true, &self.warnings);
+            let mut sections = sections(&Elf::open(path).ok()?, true, &self.finder, &self.warnings);
             sections.make_dwo(parent);
             // A file of another build must not add its type units.
             let mut headers = sections.units();

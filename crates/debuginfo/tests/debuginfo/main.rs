@@ -4,5 +4,6 @@ mod damage;
 mod evidence;
 mod finder;
 mod layouts;
+mod store;
 mod support;
 mod symbols;

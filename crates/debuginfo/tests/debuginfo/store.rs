@@ -1,0 +1,72 @@
+//! What is kept for later runs never changes an answer.
+
+use crate::support::{Folder, section};
+use memops_debuginfo::{Finder, Module, Static};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+const TYPES: usize = 3000;
+
+/// A `program` with enough debug info to be worth keeping.
+fn build(folder: &Folder, prefix: &str) {
+    let define = |at| format!("struct {prefix}{at} {{ int a, b, c, d, e; }} variable{at};\n");
+    fs::write(folder.path("many.c"), (0..TYPES).map(define).collect::<String>() + "int main() {}").unwrap();
+    folder.run("gcc -g -gz -Wl,--build-id=0x01020304 many.c -o program");
+}
+
+fn answers(folder: &Folder, store: Option<&Path>) -> (Vec<String>, Vec<String>) {
+    let finder = Finder { store: store.map(Into::into), ..Finder::default() };
+    let module = Module::open(&folder.path("program"), &finder).unwrap();
+    let typed = |address| match module.static_at(address) {
+        Static::Variable(variable) => Some(format!("{} {}", module.ty(variable.ty?).name, variable.name)),
+        _ => None,
+    };
+    let variables = section(&folder.path("program"), ".bss").step_by(1024).filter_map(typed).collect();
+    assert_eq!(module.warnings(), [""; 0]);
+    (module.type_names(), variables)
+}
+
+/// Each with its inode.
+fn entries(store: &Path) -> Vec<(PathBuf, u64)> {
+    let files = fs::read_dir(store).unwrap().map(Result::unwrap);
+    let mut entries: Vec<_> = files.map(|file| (file.path(), file.metadata().unwrap().ino())).collect();
+    entries.sort();
+    entries
+}
+
+#[test]
+fn answers_are_the_same_whatever_the_store_holds() {
+    let folder = Folder::new();
+    build(&folder, "old");
+    let (store, expected) = (folder.path("store"), answers(&folder, None));
+    assert!(expected.0.len() == TYPES && expected.1.len() > 10);
+    let check = |case| assert!(answers(&folder, Some(&store)) == expected, "{case}");
+
+    std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(|| check("filled at the same time"))));
+    let kept = entries(&store);
+    assert_eq!(kept.len(), 2, "a section and the catalog");
+    check("filled");
+    assert_eq!(entries(&store), kept, "nothing is made again");
+
+    let contents: Vec<_> = kept.iter().map(|(path, _)| fs::read(path).unwrap()).collect();
+    let flipped = |bytes: &[u8]| [&bytes[..100], &[0x55; 400], &bytes[500..]].concat();
+    let damages: [(&str, &dyn Fn(usize) -> Vec<u8>); 4] = [
+        ("changed", &|at| flipped(&contents[at])),
+        ("cut", &|at| contents[at][..2400].to_vec()),
+        ("empty", &|_| Vec::new()),
+        ("swapped", &|at| contents[1 - at].clone()),
+    ];
+    for (case, damage) in damages {
+        for (at, (path, _)) in kept.iter().enumerate() {
+            // Earlier modules still have the old file mapped.
+            fs::remove_file(path).unwrap();
+            fs::write(path, damage(at)).unwrap();
+        }
+        check(case);
+    }
+    assert!(answers(&folder, Some(&folder.path("many.c/not a folder"))) == expected);
+
+    build(&folder, "new");
+    assert!(answers(&folder, Some(&store)).0.iter().all(|name| name.starts_with("new")), "rebuilt with the same id");
+}
