@@ -58,12 +58,13 @@ fn main() {
         fs::write(out.join("Cargo.lock"), fs::read(lock).expect("the lock file is readable")).expect("as above");
     }
 
+    let target = env::var_os("MEMOPS_AGENT_TARGET_DIR").map_or(out.join("target"), PathBuf::from);
     let mut cargo = Command::new(variable("CARGO"));
     cargo.args(["rustc", "--offline", "--release", "--target", TARGET, "--manifest-path"]).arg(out.join("Cargo.toml"));
-    cargo.arg("--target-dir").arg(out.join("target"));
+    cargo.arg("--target-dir").arg(&target);
     cargo.args(["--", "-Ctarget-feature=+crt-static", "-Clink-arg=-nostartfiles", "-Clink-arg=-nostdlib"]);
     // The outer build's flags are for the recorder. Wider vector registers, above all, would corrupt the program's.
     cargo.env("CARGO_ENCODED_RUSTFLAGS", "").env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("CARGO_BUILD_BUILD_DIR");
     assert!(cargo.status().expect("Cargo runs").success(), "the agent did not build");
-    fs::copy(out.join("target").join(TARGET).join("release/agent"), out.join("agent")).expect("the agent was built");
+    fs::copy(target.join(TARGET).join("release/agent"), out.join("agent")).expect("the agent was built");
 }
