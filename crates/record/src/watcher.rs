@@ -100,7 +100,7 @@ impl Watcher {
             if self.sampler.time_left().is_zero() {
                 self.sample(self.identity.pid);
             }
-            let check = if self.identity.status.is_some() { LAST_CHECK } else { CHECK };
+            let check = if self.is_ending() { LAST_CHECK } else { CHECK };
             shared::wait(&mailbox.doorbell, rung, check.min(self.sampler.time_left()));
         }
         segment.release(offset_of!(Header, listener));
@@ -114,6 +114,10 @@ impl Watcher {
         }
     }
 
+    fn is_ending(&self) -> bool {
+        self.identity.status.is_some() || self.identity.signal.is_some()
+    }
+
     fn is_over(&self) -> bool {
         let Some(process) = &self.process else {
             let patience = if self.session.is_closing() { LATE_HELLO_NS } else { HELLO_NS };
@@ -124,7 +128,7 @@ impl Watcher {
         if process.has_ended() || self.attempts.values().any(|(attempt, own)| *own && attempt.succeeded()) {
             return true;
         }
-        if self.session.is_closing() && self.identity.status.is_none() {
+        if self.session.is_closing() && !self.is_ending() {
             let name = self.identity.command.first().map_or("a process", String::as_str);
             self.session.missed(format!(
                 "{name} was still running when the command ended\n  `--wait-all` records it to its end"
@@ -163,7 +167,7 @@ impl Watcher {
             }
             Some(Request::PrepareExec) => self.prepare_exec(tid, pid == self.own_pid, first as i32, second),
             Some(Request::CancelExec) => self.attempts.remove(&tid).map_or((), |(attempt, _)| attempt.cancel()),
-            Some(Request::Exit) => self.before_exit(tid, first as i32),
+            Some(Request::Exit) => self.before_exit(tid, first as i32, second as i32),
             Some(Request::ChildKilled) => self.session.note_killed(first as u32, second as i32),
             Some(Request::Probe) => return malloc::on_probe(self, tid, [first, second]),
             Some(Request::Hello) | None => {}
@@ -219,8 +223,13 @@ impl Watcher {
     }
 
     /// The exiting thread waits meanwhile, and the process's memory is still whole.
-    fn before_exit(&mut self, tid: u32, status: i32) {
-        self.identity.status = Some(status);
+    fn before_exit(&mut self, tid: u32, status: i32, signal: i32) {
+        if signal == 0 {
+            self.identity.status = Some(status);
+        } else {
+            self.identity.signal = Some(signal);
+            self.session.note_killed(self.identity.pid, signal);
+        }
         malloc::take_ledger(self, tid);
         self.sample(tid);
     }

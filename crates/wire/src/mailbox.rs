@@ -15,6 +15,8 @@ pub struct Mailbox {
     pub asked: AtomicU32,
     /// A futex: the number of the latest request that has its answer.
     pub answered: AtomicU32,
+    /// The recorder raises this before it stops the threads, so that the agent can retry the calls which that interrupts.
+    pub stops: AtomicU32,
     pub request: AtomicU32,
     /// The asking process and thread, as they know themselves.
     pub pid: AtomicU32,
@@ -38,7 +40,7 @@ numbered! {
         /// The thread is about to execute the file whose directory descriptor and path address are the arguments.
         PrepareExec,
         CancelExec,
-        /// The process is about to exit with this status.
+        /// The process is about to exit with this status, or to die of this signal if that is not zero.
         Exit,
         /// This child was killed by this signal.
         ChildKilled,
