@@ -21,3 +21,6 @@ pub fn on_probe(_: &mut Thread, _probe: u8) {}
 
 /// A call that changed the mappings has returned, inside a hooked function.
 pub fn on_mapping(_: &mut Thread, _number: u32, _arguments: [u64; 6], _result: i64) {}
+
+/// One of the allocator's functions has returned `block`, which is zero when it failed or hands out none.
+pub fn on_return(_: &mut Thread, _block: u64) {}
