@@ -17,6 +17,8 @@ pub struct Header {
     pub heap: HeapTotals,
     /// The address of the first [`ThreadHead`].
     pub threads: AtomicU64,
+    /// The address and the length of the agent's list of the ranges that allocators have mapped.
+    pub heap_space: [AtomicU64; 2],
     /// Bits of [`Loss`].
     pub losses: AtomicU32,
     /// How many forks lie between the `exec` and this process.
@@ -134,9 +136,12 @@ pub struct ThreadHead {
     pub next: AtomicU64,
     /// The address of the program's sixteen general registers, in the processor's order. They are current while the
     /// thread runs the agent's code. In translated code only r9, r10 and r11 are, and the rest are in the processor.
+    /// After them come a word that may hold rax, then the flags, the program counter and the base of `%fs`.
     pub registers: AtomicU64,
     /// The program's signal stack.
     pub signal_stack: [AtomicU64; 2],
+    /// The start and the size of the block that a `realloc` has taken out of the shadow.
+    pub resizing: [AtomicU64; 2],
     /// Zero when the block is free.
     pub busy: AtomicU32,
     pub tid: AtomicU32,
