@@ -24,11 +24,18 @@ pub fn identify(mappings: &mut Mappings, address: u64) {
         let hooks: Vec<wire::Hook> = take(&mut rest, layout.hooks);
         Some((Module { number: number as u32, layout }, hooks, take::<wire::Data>(&mut rest, layout.data)))
     });
-    let Some((module, hooks, data)) = answer.flatten() else {
+    let Some((mut module, hooks, data)) = answer.flatten() else {
         return mappings.update(start..area.end, |area| area.origin = Origin::Anonymous);
     };
+    let whole = is_whole(mappings, &module);
+    if !whole {
+        module.layout = wire::Module { start, end: area.end, ..wire::Module::default() };
+    }
     let module: &Module = Box::leak(Box::new(module));
     mappings.update(start..area.end, |area| area.origin = Origin::Module(module));
+    if !whole {
+        return;
+    }
     mappings.update(module.layout.start..module.layout.end, |area| {
         if matches!(area.origin, Origin::File) {
             area.origin = Origin::Module(module);
@@ -36,6 +43,21 @@ pub fn identify(mappings: &mut Mappings, address: u64) {
     });
     mappings.hooks.extend(hooks.iter().filter_map(|hook| Some((hook.address, hooks::Hook::from_wire(hook)?))));
     data.iter().for_each(|data| mark(module, data));
+}
+
+/// Whether the rest of the file lies where a loader would put it. V8, for one, maps a piece of its own code again.
+fn is_whole(mappings: &Mappings, module: &Module) -> bool {
+    let is_there = |address| {
+        mappings.at(address).is_some_and(|(_, area)| match area.origin {
+            _ if area.protection == 0 => false,
+            Origin::Anonymous => false,
+            Origin::File => true,
+            Origin::Module(known) => known.number == module.number,
+        })
+    };
+    let mut sections = [module.layout.eh_frame, module.layout.eh_frame_hdr].into_iter().filter(|[_, size]| *size != 0);
+    is_there(module.layout.start)
+        && sections.all(|[start, size]| is_there(start) && is_there(start.wrapping_add(size - 1)))
 }
 
 fn take<T: FromBytes>(bytes: &mut &[u8], count: u32) -> Vec<T> {

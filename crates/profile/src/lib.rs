@@ -13,6 +13,7 @@ mod heap;
 pub mod locks;
 pub mod malloc;
 mod places;
+mod pool;
 mod sampling;
 pub mod sharing;
 mod stacks;
@@ -21,6 +22,7 @@ mod types;
 pub use access::*;
 pub use file::Output;
 pub use heap::*;
+pub use pool::Pool;
 pub use sampling::*;
 pub use stacks::*;
 pub use types::*;
@@ -149,6 +151,9 @@ pub struct Identity {
     /// From the start of the recording.
     pub start_ns: u64,
     pub end_ns: u64,
+    /// Its counts are added up with those of other short programs: see [`Pool`].
+    #[serde(default)]
+    pub pooled: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

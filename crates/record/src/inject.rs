@@ -64,7 +64,7 @@ pub fn inject(session: &Session, tracee: &mut Tracee) -> io::Result<Segment> {
     let mut segment = new_segment(config.segment_bytes, pid)?;
     let header = segment.head_mut::<Header>();
     (header.config, header.tables) = (config, Tables::laid_out(config.segment_bytes));
-    let mappings: Vec<wire::Mapping> = procfs::mappings(pid)?.iter().filter_map(procfs::Mapping::to_wire).collect();
+    let mappings: Vec<wire::Mapping> = procfs::mappings(pid)?.iter().map(procfs::Mapping::to_wire).collect();
     let start =
         Start { pc, stack_pointer, entry: procfs::entry_point(pid).unwrap_or(pc), mappings: mappings.len() as u64 };
     segment.write(PAYLOAD, &[start.as_bytes(), mappings.as_bytes()].concat());

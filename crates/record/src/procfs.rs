@@ -43,10 +43,15 @@ impl Mapping {
         })
     }
 
-    /// `None` for the kernel's own addresses.
-    pub fn to_wire(&self) -> Option<wire::Mapping> {
+    /// The vsyscall page has no code that could be read, so the agent only learns that it is there.
+    pub fn to_wire(&self) -> wire::Mapping {
         let Self { start, end, protection, .. } = *self;
-        (start >> 63 == 0).then_some(wire::Mapping { start, end, protection, file: (self.inode != 0).into() })
+        wire::Mapping {
+            start,
+            end,
+            protection: if start >> 63 == 0 { protection } else { 0 },
+            file: (self.inode != 0).into(),
+        }
     }
 }
 
@@ -106,11 +111,28 @@ pub fn entry_point(pid: u32) -> Option<u64> {
     pairs.find(|[key, _]| *key == libc::AT_ENTRY).map(|[_, value]| value)
 }
 
+/// The id here of a process's thread, or of a child of it, which has this id in their own namespace.
+pub fn outer_id(pid: u32, inner: u32) -> Option<u32> {
+    let tasks = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
+    let mut candidates = tasks.flat_map(|task| {
+        let children = fs::read_to_string(task.path().join("children")).unwrap_or_default();
+        format!("{} {children}", task.file_name().display())
+            .split_whitespace()
+            .flat_map(str::parse)
+            .collect::<Vec<u32>>()
+    });
+    candidates.find(|&id| status_numbers(id, b"NSpid:").last() == Some(&inner))
+}
+
+fn status_numbers(pid: u32, key: &[u8]) -> Vec<u32> {
+    let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
+    let numbers = lines(&status).find_map(|line| line.strip_prefix(key)).unwrap_or_default();
+    String::from_utf8_lossy(numbers).split_whitespace().flat_map(str::parse).collect()
+}
+
 /// The effective user.
 pub fn user(pid: u32) -> Option<u32> {
-    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
-    let ids = lines(&status).find_map(|line| line.strip_prefix(b"Uid:"))?;
-    str::from_utf8(ids).ok()?.split_whitespace().nth(1)?.parse().ok()
+    status_numbers(pid, b"Uid:").get(1).copied()
 }
 
 pub fn overcommit_is_strict() -> bool {

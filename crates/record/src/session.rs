@@ -2,6 +2,7 @@
 
 use crate::modules::Files;
 use crate::{Options, Outcome, Sink};
+use memops_observed::{Module, Observation};
 use memops_sys::shared::{self, Segment};
 use memops_wire::Header;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,10 +11,12 @@ use std::time::{Duration, Instant};
 
 /// A watcher's stack, on which a process is also named.
 const WATCHER_STACK: usize = 8 << 20;
+/// How many finished processes may be waiting for their names before the program is held at its next fork or `exec`.
+const LONGEST_BACKLOG: usize = 32;
 
 pub struct Session {
     pub options: Options,
-    pub sink: Arc<dyn Sink>,
+    pub sink: Backlog,
     pub files: Files,
     started: Instant,
     started_ticks: u64,
@@ -30,6 +33,31 @@ struct State {
     incomplete: bool,
     warnings: Vec<String>,
     killed: Vec<(u32, i32)>,
+}
+
+/// A sink, and how many observations it is working on.
+pub struct Backlog {
+    sink: Arc<dyn Sink>,
+    tokens: Arc<()>,
+}
+
+impl Backlog {
+    pub fn loaded(&self, module: &Module) {
+        self.sink.loaded(module);
+    }
+
+    pub fn observed(&self, observation: Observation) {
+        let _token = self.tokens.clone();
+        self.sink.observed(observation);
+    }
+
+    pub fn command_ended(&self) {
+        self.sink.command_ended();
+    }
+
+    fn is_full(&self) -> bool {
+        Arc::strong_count(&self.tokens) > LONGEST_BACKLOG
+    }
 }
 
 /// Wakes a segment's watcher, so that it looks at its process.
@@ -66,7 +94,7 @@ impl Session {
     pub fn new(options: Options, sink: Arc<dyn Sink>) -> Arc<Self> {
         Arc::new(Self {
             options,
-            sink,
+            sink: Backlog { sink, tokens: Arc::default() },
             files: Files::default(),
             started: Instant::now(),
             started_ticks: ticks(),
@@ -128,7 +156,8 @@ impl Session {
                 self.0.watcher_ended.notify_all();
             }
         }
-        self.state().watchers += 1;
+        let room = self.watcher_ended.wait_while(self.state(), |_| self.sink.is_full());
+        room.unwrap_or_else(PoisonError::into_inner).watchers += 1;
         let counted = Counted(self.clone());
         let thread = std::thread::Builder::new().name("watcher".into()).stack_size(WATCHER_STACK);
         if let Err(error) = thread.spawn(move || watch(&{ counted }.0)) {

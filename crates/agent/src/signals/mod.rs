@@ -102,6 +102,9 @@ pub fn set_stack(thread: &mut Thread, stack: Stack) {
 
 /// The handler that the kernel runs, on the agent's signal stack and with every signal blocked.
 pub extern "C" fn on_signal(signal: u32, information: &Information, context: &mut SignalContext, block: &Block) {
+    if context.stop_checking_alignment() && signal == os::SIGBUS && information.code == os::BUS_ADRALN as i32 {
+        return;
+    }
     let is_fault = bit(signal) & FAULTS != 0 && information.code > 0;
     if is_fault && context.fail_copy() {
         return;

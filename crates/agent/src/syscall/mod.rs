@@ -5,8 +5,10 @@ pub mod limits;
 mod memory;
 mod patches;
 mod process;
+mod resume;
 mod seccomp;
 mod signal;
+pub mod vsyscall;
 
 use crate::arch::{self, NOT_MADE};
 use crate::signals::ending;
@@ -66,7 +68,7 @@ pub fn perform(thread: &mut Thread) {
         os::__NR_arch_prctl => arch::arch_prctl(&mut thread.context, arguments),
         // The kernel would look for the program's restartable sequences at addresses where they never run.
         os::__NR_rseq => os::error(os::ENOSYS),
-        _ => call.make(),
+        _ => resume::make(thread, call),
     };
     ending::stand_aside(thread);
     if result == NOT_MADE {

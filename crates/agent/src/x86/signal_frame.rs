@@ -14,6 +14,7 @@ const ORDER: [usize; 16] = [13, 14, 12, 11, 15, 10, 9, 8, 0, 1, 2, 3, 4, 5, 6, 7
 const RED_ZONE: u64 = 128;
 const TRAP_FLAG: u64 = 1 << 8;
 const DIRECTION_FLAG: u64 = 1 << 10;
+const ALIGNMENT_FLAG: u64 = 1 << 18;
 
 /// The kernel's `struct ucontext`.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
@@ -153,6 +154,18 @@ impl SignalContext {
         in_copy
     }
 
+    /// Turns alignment checks off, here and in the interrupted code, since neither the agent nor what it adds to the
+    /// program is aligned. Returns whether they were on. Programs set the flag for a moment, to tell a 386 from a 486.
+    pub fn stop_checking_alignment(&mut self) -> bool {
+        if self.eflags & ALIGNMENT_FLAG == 0 {
+            return false;
+        }
+        // SAFETY: only that flag changes.
+        unsafe { asm!("pushfq", "btr qword ptr [rsp], {}", "popfq", const ALIGNMENT_FLAG.ilog2()) };
+        self.eflags &= !ALIGNMENT_FLAG;
+        true
+    }
+
     /// Clears the trap flag, which would step through translated code. Returns whether it was set.
     pub fn stop_stepping(&mut self) -> bool {
         let stepping = self.eflags & TRAP_FLAG != 0;
@@ -271,5 +284,17 @@ impl SignalFrame {
         context.xmm = if state.present & SSE != 0 { state.xmm } else { Default::default() };
         state.load(features);
         Some(())
+    }
+}
+
+/// The vsyscall page, which the kernel also serves by editing a fault's context.
+impl Context {
+    pub fn vsyscall_arguments(&self) -> [u64; 6] {
+        [self.registers[RDI], self.registers[RSI], 0, 0, 0, 0]
+    }
+
+    pub fn return_from_vsyscall(&mut self, result: i64) {
+        (self.registers[RAX], self.pc) = (result as u64, os::read(self.registers[RSP]).unwrap_or(0));
+        self.registers[RSP] += 8;
     }
 }
