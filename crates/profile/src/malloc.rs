@@ -20,6 +20,7 @@ pub struct Malloc {
     pub pinned_by: Vec<Pin>,
 }
 
+/// Where a process has several, the later one is the one that it uses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Allocator {
@@ -125,6 +126,15 @@ pub struct Held {
 
 fn sum<const N: usize>(parts: [u64; N]) -> u64 {
     parts.into_iter().fold(0, u64::saturating_add)
+}
+
+impl EventTotal {
+    pub fn absorb(&mut self, more: &Self) {
+        self.events = sum([self.events, more.events]);
+        self.grown_bytes = sum([self.grown_bytes, more.grown_bytes]);
+        self.returned_bytes = sum([self.returned_bytes, more.returned_bytes]);
+        self.wait_ns = sum([self.wait_ns, more.wait_ns]);
+    }
 }
 
 impl Ledger {

@@ -63,19 +63,25 @@ pub fn mappings(pid: u32) -> io::Result<Vec<Mapping>> {
     Ok(lines(&fs::read(format!("/proc/{pid}/maps"))?).filter_map(Mapping::parse).collect())
 }
 
-/// The resident bytes that are the program's, and not the agent's.
-pub fn resident_bytes(pid: u32) -> Option<u64> {
+/// The program's mappings, without the agent's, each with its resident bytes.
+pub fn resident_mappings(pid: u32) -> Option<Vec<(Mapping, u64)>> {
     let text = fs::read(format!("/proc/{pid}/smaps")).ok().filter(|text| !text.is_empty())?;
-    let (mut total, mut is_agent) = (0, false);
+    let mut mappings: Vec<(Mapping, u64)> = Vec::new();
     for line in lines(&text) {
         if let Some(size) = line.strip_prefix(b"Rss:") {
             let kibibytes: u64 = str::from_utf8(size.strip_suffix(b" kB")?.trim_ascii()).ok()?.parse().ok()?;
-            total += if is_agent { 0 } else { kibibytes << 10 };
+            mappings.last_mut()?.1 = kibibytes << 10;
         } else if line.first().is_some_and(|byte| !byte.is_ascii_uppercase()) {
-            is_agent = wire::AREA.contains(&Mapping::parse(line)?.start);
+            mappings.push((Mapping::parse(line)?, 0));
         }
     }
-    Some(total)
+    mappings.retain(|(mapping, _)| !wire::AREA.contains(&mapping.start));
+    Some(mappings)
+}
+
+/// The resident bytes that are the program's, and not the agent's.
+pub fn resident_bytes(pid: u32) -> Option<u64> {
+    Some(resident_mappings(pid)?.iter().map(|(_, bytes)| bytes).sum())
 }
 
 pub fn memory(pid: u32) -> io::Result<File> {

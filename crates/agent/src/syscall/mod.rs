@@ -44,7 +44,7 @@ pub fn perform(thread: &mut Thread) {
         | os::__NR_shmat
         | os::__NR_shmdt => {
             let result = memory::change(thread, call);
-            if thread.context.bare && result != NOT_MADE {
+            if result != NOT_MADE {
                 malloc::on_mapping(thread, call.number, arguments, result);
             }
             result

@@ -1,30 +1,48 @@
 //! The allocator's probes, and the ledger of resident memory.
 
+mod glibc;
+mod ledger;
+mod operand;
+mod pages;
+mod probes;
+
+use crate::inject::PAYLOAD;
+use crate::procfs;
 use crate::watcher::Watcher;
-use memops_wire::Hook;
-use object::LittleEndian;
-use object::read::elf::ElfFile64;
-
-/// What a file says of its allocator.
-pub struct Probes {}
-
-impl Probes {
-    pub fn read(_: &ElfFile64<LittleEndian>) -> Self {
-        Self {}
-    }
-
-    pub fn hooks(&self) -> Vec<Hook> {
-        Vec::new()
-    }
-}
+use memops_profile::malloc::Allocator;
+use memops_wire::malloc::{HAS_PROBES, IS_GLIBC};
+pub use probes::Probes;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use zerocopy::IntoBytes;
 
 /// What a watcher knows of its process's allocator.
 #[derive(Default)]
-pub struct State {}
+pub struct State {
+    pub accounts: Option<ledger::Accounts>,
+}
 
-pub fn on_probe(_: &mut Watcher, _tid: u32, _arguments: [u64; 2]) -> u64 {
-    0
+/// Another allocator stands in for the C library's.
+pub fn allocator(watcher: &Watcher) -> Allocator {
+    watcher.modules.iter().map(|module| module.binary.elf.probes.allocator).max().unwrap_or_default()
+}
+
+pub fn probes(watcher: &Watcher) -> Option<&Probes> {
+    watcher.modules.iter().map(|module| &module.binary.elf.probes).find(|probes| !probes.is_empty())
+}
+
+/// Describes the allocator to the agent, and the probe at the address in the first argument.
+pub fn on_probe(watcher: &mut Watcher, _tid: u32, [address, _]: [u64; 2]) -> u64 {
+    let probe = watcher.modules.iter().find_map(|module| module.binary.elf.probes.at(address, module.bias));
+    watcher.segment.write(PAYLOAD, probe.unwrap_or_default().as_bytes());
+    HAS_PROBES * u64::from(probes(watcher).is_some()) + IS_GLIBC * u64::from(allocator(watcher) == Allocator::Glibc)
 }
 
 /// Accounts for resident memory, at the exit and for a snapshot.
-pub fn take_ledger(_: &mut Watcher, _tid: u32) {}
+pub fn take_ledger(watcher: &mut Watcher, tid: u32) {
+    let Some(mappings) = procfs::resident_mappings(tid) else { return };
+    let pages = pages::Pages::new(mappings, File::open(format!("/proc/{tid}/pagemap")).ok());
+    let Ok(memory) = procfs::memory(tid) else { return };
+    let read = |address, bytes: &mut [u8]| memory.read_exact_at(bytes, address).is_ok();
+    watcher.malloc.accounts = Some(ledger::take(pages, None, false, &read));
+}
