@@ -64,8 +64,10 @@ fn standard(name: &str) -> Option<HookKind> {
         "reallocarray" => Reallocarray,
         "xallocx" => Xallocx,
         "free" | "cfree" | "free_sized" | "free_aligned_sized" | "dallocx" | "sdallocx" => Free,
-        "malloc_usable_size" | "malloc_trim" | "mallopt" | "mallinfo" | "mallinfo2" | "malloc_stats" | "sallocx"
-        | "nallocx" | "mallctl" | "mallctlbymib" => Internal,
+        "mallopt" => Mallopt,
+        "malloc_trim" => MallocTrim,
+        "malloc_usable_size" | "mallinfo" | "mallinfo2" | "malloc_stats" | "sallocx" | "nallocx" | "mallctl"
+        | "mallctlbymib" => Internal,
         _ => return None,
     })
 }

@@ -27,6 +27,8 @@ numbered! {
         RustRealloc,
         Xallocx,
         Free,
+        Mallopt,
+        MallocTrim,
         /// Work of the allocator that hands out no block.
         Internal,
         /// Leaves the hooked function that it is called from for good, as throwing `bad_alloc` does.

@@ -29,8 +29,10 @@ pub fn on_return(thread: &mut Thread) {
         RustRealloc => (result, d),
         // It resizes in place, to the size asked for or more, or else leaves the block as it is.
         Xallocx => (if result >= b { a } else { 0 }, b),
+        Mallopt | MallocTrim | PosixMemalign => return crate::malloc::on_return(thread, 0),
         _ => return,
     };
+    crate::malloc::on_return(thread, start);
     let old = thread.hook.old_block.take().filter(|_| frees(kind));
     if let Some(old) = &old {
         // A failed `realloc` leaves the block alone, except that the size zero frees it.
