@@ -2,7 +2,7 @@
 
 use crate::code_cache::{self, CACHE, Location};
 use crate::thread::{Block, Thread};
-use crate::{arch, hooks, malloc, requests, signals, syscall};
+use crate::{arch, hooks, malloc, requests, sharing, signals, syscall};
 use core::sync::atomic::Ordering::Relaxed;
 
 /// Why translated code left. Its value is the program's address.
@@ -56,7 +56,7 @@ pub extern "C" fn on_exit(block: &Block, word: u64, value: u64) -> u64 {
         Exit::Changed => CACHE.lock().invalidate(value..value + 1),
         Exit::Syscall => {
             code_cache::leave(thread);
-            syscall::perform(thread);
+            sharing::around_syscall(thread, syscall::perform);
             code_cache::enter(thread);
         }
         Exit::Cpuid => arch::answer_cpuid(&mut thread.context),
@@ -72,6 +72,9 @@ pub extern "C" fn on_exit(block: &Block, word: u64, value: u64) -> u64 {
 pub extern "C" fn start(block: &Block) -> u64 {
     // SAFETY: the thread is about to start.
     let thread = unsafe { block.thread() };
+    if !thread.guest {
+        sharing::start_if_threaded();
+    }
     code_cache::enter(thread);
     resume(thread, None)
 }
@@ -84,5 +87,6 @@ fn resume(thread: &mut Thread, mut branch: Option<u32>) -> u64 {
     let location = Location { pc: thread.context.pc, bare: thread.context.bare };
     let known = branch.is_none().then(|| arch::Lookup::of(location).find()).flatten();
     // Going to an address that cannot run has the kernel raise the very fault that the program would get.
-    known.or_else(|| code_cache::find(thread, location, branch)).unwrap_or(location.pc)
+    let found = known.or_else(|| code_cache::find(thread, location, branch));
+    found.unwrap_or_else(|| if syscall::vsyscall::emulate(thread) { resume(thread, None) } else { location.pc })
 }

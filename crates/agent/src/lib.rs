@@ -36,6 +36,7 @@ mod recorder;
 mod requests;
 mod segment;
 mod shadow;
+mod sharing;
 mod signals;
 mod stacks;
 mod sync;

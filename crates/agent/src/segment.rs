@@ -82,6 +82,7 @@ impl Inherited {
             new.config = old.config;
             new.tables = wire::Tables::laid_out(bytes);
             new.generation.store(old.generation.load(Relaxed) + 1, Relaxed);
+            new.heap_space = old.heap_space.each_ref().map(|word| word.load(Relaxed).into());
             copy(&new.tables.sites, self.0[0]);
             copy(&new.tables.calls, self.0[1]);
             copy(&new.tables.classes, self.0[2]);

@@ -3,8 +3,9 @@
 //! Threads write different granules of one leaf without a lock. A page's leaf changes only under the lock, and only
 //! while a correct program has no object there that another thread could be using.
 
+use crate::heap::blocks;
 use crate::sync::Mutex;
-use crate::{memory, segment, thread};
+use crate::{memory, segment, sharing, thread};
 use alloc::alloc::{Layout, alloc_zeroed};
 use alloc::vec::Vec;
 use core::ops::Range;
@@ -60,6 +61,7 @@ pub fn extent(value: u32) -> &'static mut Extent {
 }
 
 /// The cell of an address whose granule holds `value`.
+#[inline(always)]
 pub fn cell(value: u32, address: u64) -> u64 {
     if value & SMALL != 0 {
         widen((address as u32).wrapping_add(value))
@@ -141,6 +143,7 @@ fn leaf_of(entry: u64) -> &'static Leaf {
     unsafe { ((entry & !UNIFORM) as *const Leaf).as_ref() }.unwrap_or(&EMPTY)
 }
 
+#[inline(always)]
 pub fn leaf(address: u64) -> &'static Leaf {
     leaf_of(entry(address))
 }
@@ -179,9 +182,27 @@ impl Leaf {
         core::ptr::from_ref(self) as u64
     }
 
-    /// What translated code adds to half an address, rounded down to a granule's, to find that granule's value.
-    pub fn biased(&self, address: u64) -> u64 {
-        self.address().wrapping_sub(address / PAGE * size_of::<[u32; GRANULES]>() as u64)
+    pub fn address_of_value(&self, address: u64) -> u64 {
+        self.values[granule(address)].as_ptr() as u64
+    }
+
+    /// The delta for a range within this page, if one large object or none at all fills it. Whatever ends that state
+    /// must [`forget`] the range.
+    #[inline(always)]
+    pub fn common_delta(&self, range: Range<u64>) -> Option<u64> {
+        let value = self.value(range.start);
+        // Small blocks come and go among the zeros of a page's own leaf, and inside an object only when they nest.
+        let filled = value & SMALL == 0
+            && value == self.value(range.end.wrapping_sub(1))
+            && (value != 0 || core::ptr::eq(self, &EMPTY))
+            && (!blocks::any_nested() || range.step_by(GRANULE as usize).all(|address| self.value(address) == value));
+        filled.then(|| extent(value).delta)
+    }
+
+    /// For each granule of the 128 aligned bytes around an address, whether an object is there.
+    pub fn occupied(&self, address: u64) -> u16 {
+        let values = &self.values[granule(address) / 16 * 16..][..16];
+        values.iter().rev().fold(0, |bits, value| bits << 1 | u16::from(value.load(Relaxed) != 0))
     }
 }
 
@@ -221,8 +242,8 @@ fn unshare(address: u64) -> &'static Leaf {
 }
 
 /// Makes every thread look these addresses up again.
-fn forget(range: Range<u64>) {
-    if segment::config().count_accesses != 0 {
+pub fn forget(range: Range<u64>) {
+    if !range.is_empty() && segment::config().count_accesses != 0 {
         thread::running().for_each(|thread| thread.filter.forget(range.clone()));
     }
 }
@@ -284,6 +305,7 @@ fn recycle(stock: &mut Stock, leaf: &'static Leaf) {
 pub fn mark_static(start: u64, size: u64, class: u32, large: bool) {
     let value = if large { object_extent(class, start, size) } else { Some(small_value(class, start)) };
     fill(start..start + size, value.unwrap_or(0));
+    forget(start..start + size);
 }
 
 /// Marks a stack, unless it lies in a heap block or a variable. Returns what it marked.
@@ -292,12 +314,14 @@ pub fn mark_stack(range: Range<u64>) -> Range<u64> {
         return 0..0;
     }
     fill(range.clone(), STACK);
+    forget(range.clone());
     range
 }
 
 pub fn unmark_stack(range: Range<u64>) {
     if !range.is_empty() && leaf(range.end - 1).value(range.end - 1) == STACK {
-        fill(range, 0);
+        fill(range.clone(), 0);
+        forget(range);
     }
 }
 
@@ -309,6 +333,7 @@ pub fn clear_unless_heap(pages: Range<u64>) {
     if !pages.is_empty()
         && !matches!(kind(), Some(wire::ClassKind::Heap | wire::ClassKind::MixedHeap | wire::ClassKind::Histogram))
     {
+        sharing::lives::end_pages(pages.clone());
         replace_pages(pages, 0);
     }
 }

@@ -1,17 +1,20 @@
 //! The state of each thread: one block of memory at `%gs`, which a later thread reuses.
 
-use crate::count::{Counters, Filter, SiteCache};
-use crate::{arch, heap, hooks, locks, malloc, memory, os, segment, signals, stacks};
+use crate::count::{Counters, Filter, SiteCache, windows};
+use crate::{arch, heap, hooks, locks, malloc, memory, os, segment, sharing, signals, stacks};
 use core::cell::UnsafeCell;
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicBool, AtomicU32};
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use memops_wire::ThreadHead;
 
 const STACK_BYTES: u64 = 192 << 10;
 const SIGNAL_STACK_BYTES: u64 = 64 << 10;
 
 static LIVE: AtomicU32 = AtomicU32::new(0);
+/// The addresses of the first blocks. The model does not take lines from the threads of any later ones.
+static BY_INDEX: [AtomicU64; 4096] = [const { AtomicU64::new(0) }; 4096];
+static BLOCKS: AtomicU32 = AtomicU32::new(0);
 static EVER_SEVERAL: AtomicBool = AtomicBool::new(false);
 
 /// Translated code reaches the fields by their offsets. The thread's two stacks lie just below.
@@ -26,12 +29,17 @@ pub struct Block {
 #[repr(C)]
 pub struct Public {
     pub head: ThreadHead,
+    /// The start of a [`Lattice`](memops_wire::Lattice) that has no cell.
+    pub no_lattice: [AtomicU64; 5],
+    pub filter: Filter,
+    /// Blocks are numbered as they are made.
+    pub index: AtomicU32,
+    pub lineage: sharing::Lineage,
     /// Nonzero asks the thread to leave translated code. See [`SIGNAL`].
     pub attention: AtomicU32,
     /// The thread holds an address in the code cache.
     pub in_cache: AtomicBool,
     pub captured: signals::Captured,
-    pub filter: Filter,
 }
 
 /// A signal waits in `captured`.
@@ -44,6 +52,8 @@ pub struct Thread {
     pub block: &'static Block,
     pub hook: hooks::Active,
     pub counters: Counters,
+    pub uses: sharing::Uses,
+    pub order: sharing::Order,
     pub heap: heap::Local,
     pub locks: locks::Local,
     pub malloc: malloc::Local,
@@ -66,7 +76,8 @@ impl Thread {
 
     /// A free block, or a new one, for a thread that is about to start.
     pub fn claim() -> &'static mut Thread {
-        if LIVE.fetch_add(1, Relaxed) > 0 {
+        let creator = (LIVE.fetch_add(1, Relaxed) > 0).then(|| &arch::current_block().public);
+        if creator.is_some() {
             EVER_SEVERAL.store(true, Relaxed);
         }
         let free = all().find(|block| block.public.head.busy.compare_exchange(0, 1, Acquire, Relaxed).is_ok());
@@ -75,6 +86,8 @@ impl Thread {
         thread.public().attention.store(0, Relaxed);
         thread.hook = hooks::Active::default();
         thread.counters.start_thread(thread.block);
+        thread.uses.samples = 0;
+        sharing::register(thread, creator);
         thread.heap.start_thread();
         thread.locks.start_thread();
         thread.malloc.start_thread();
@@ -94,6 +107,10 @@ impl Thread {
     pub fn retire(&mut self) -> &'static AtomicU32 {
         crate::shadow::unmark_stack(core::mem::take(&mut self.stack));
         self.heap.settle();
+        self.counters.tracer.close();
+        if self.uses.samples != 0 && core::ptr::eq(self.block, arch::current_block()) {
+            sharing::note_name(self);
+        }
         LIVE.fetch_sub(1, Relaxed);
         &self.public().head.busy
     }
@@ -114,6 +131,12 @@ impl Thread {
         LIVE.store(1, Relaxed);
         self.guest = false;
         self.block.site_cache.clear();
+        BY_INDEX.iter().take(BLOCKS.swap(1, Relaxed) as usize).for_each(|address| address.store(0, Relaxed));
+        BY_INDEX[0].store(self.block.address(), Relaxed);
+        self.public().index.store(0, Relaxed);
+        windows::start();
+        self.uses = sharing::Uses::new();
+        sharing::register(self, None);
         self.counters = Counters::new();
         self.counters.start_thread(self.block);
         self.heap = heap::Local::new();
@@ -143,6 +166,8 @@ fn new_block() -> &'static Block {
             block,
             hook: hooks::Active::default(),
             counters: Counters::new(),
+            uses: sharing::Uses::new(),
+            order: sharing::Order::default(),
             heap: heap::Local::new(),
             locks: locks::Local::new(),
             malloc: malloc::Local::new(),
@@ -155,6 +180,9 @@ fn new_block() -> &'static Block {
     };
     let head = &block.public.head;
     head.busy.store(1, Relaxed);
+    let index = BLOCKS.fetch_add(1, Relaxed);
+    block.public.index.store(index, Relaxed);
+    BY_INDEX.get(index as usize).inspect(|address| address.store(block.address(), Release));
     head.registers.store(block.address() + arch::REGISTERS_OFFSET as u64, Relaxed);
     let _ = segment::header().threads.fetch_update(Release, Acquire, |first| {
         head.next.store(first, Relaxed);
@@ -172,6 +200,10 @@ fn all() -> impl Iterator<Item = &'static Block> {
     core::iter::successors(block_at(segment::header().threads.load(Acquire)), |block| {
         block_at(block.public.head.next.load(Relaxed))
     })
+}
+
+pub fn by_index(index: u32) -> Option<&'static Public> {
+    block_at(BY_INDEX.get(index as usize)?.load(Acquire)).map(|block| &block.public)
 }
 
 /// The threads that are running now.

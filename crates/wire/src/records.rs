@@ -94,6 +94,7 @@ pub struct Counts {
     pub accesses: u64,
     pub l1_misses: u64,
     pub ll_misses: u64,
+    pub transfers: u64,
 }
 
 /// An entry of a thread's front table: the latest counts of one site at one small cell.
@@ -102,7 +103,15 @@ pub struct Counts {
 pub struct Slot {
     /// The site in the high half, and the small cell plus one in the low half. Zero when the slot is empty.
     pub key: u64,
-    pub counts: Counts,
+    pub accesses: u64,
+    pub l1_misses: u64,
+    pub ll_misses: u64,
+}
+
+impl Slot {
+    pub fn counts(&self) -> Counts {
+        Counts { accesses: self.accesses, l1_misses: self.l1_misses, ll_misses: self.ll_misses, transfers: 0 }
+    }
 }
 
 /// The counts of one site at one offset.

@@ -1,57 +1,115 @@
-//! The table in front of a thread's cache model. A hit says that the line is cached, and where its shadow is.
+//! The table in front of a thread's cache model. A hit says that the line is cached, and what objects it holds.
+//!
+//! An entry is for one *unit*: a line, or with no cache model a page.
 
+use crate::shadow::Leaf;
 use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU8, AtomicU64};
+use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU64};
+use memops_wire::PAGE;
 
-const ENTRIES: usize = 4096;
-const NO_LINE: u64 = u64::MAX;
+pub const ENTRIES: usize = 4096;
+/// The delta of a unit that holds several objects, or a small one. It takes any address out of every lattice.
+pub const MIXED: u64 = 1 << 63;
+/// How many of a site's lattices translated code has at hand. The class picks one.
+pub const WAYS: u64 = 8;
+const REGIONS: usize = 1024;
+const REGION_SHIFT: u32 = 21;
 
 #[repr(C, align(32))]
 pub struct FilterEntry {
-    pub tag: AtomicU64,
-    /// See [`Leaf::biased`](crate::shadow::Leaf::biased).
-    pub leaf: AtomicU64,
-    /// Set by every hit, and cleared when the model looks for a line to replace.
-    pub used: AtomicU8,
+    /// The unit's address. An empty entry has one that belongs in another entry.
+    pub start: AtomicU64,
+    /// The address of the shadow's value for the first granule.
+    pub values: AtomicU64,
+    /// What turns any address of the unit into its cell, or [`MIXED`].
+    pub delta: AtomicU64,
+    /// Each hit moves this away from `seen`. With several threads, it counts down to the next sample.
+    pub countdown: AtomicU16,
+    pub seen: AtomicU16,
+    /// What `countdown` started from.
+    pub period: AtomicU16,
+    /// Nonzero when no other thread's cache has the line, so that a write needs no help.
+    pub exclusive: AtomicU8,
+    /// The class that `delta` leads to, modulo [`WAYS`].
+    pub way: AtomicU8,
 }
 
-/// Only its thread admits lines. Any thread may make it forget them.
-#[repr(C, align(64))]
-pub struct Filter([FilterEntry; ENTRIES]);
+/// Only its thread admits units. Any thread may make it forget them.
+#[repr(C)]
+pub struct Filter {
+    /// The last is always empty, so that every other entry has a next.
+    entries: [FilterEntry; ENTRIES + 1],
+    /// By a few bits of an address, whether anything there has been admitted. It spares most scans of other threads.
+    regions: [AtomicU8; REGIONS],
+}
+
+impl FilterEntry {
+    /// Whether the unit has been used since the last call.
+    #[inline]
+    pub fn take_use(&self, counts_down: bool) -> bool {
+        let countdown = self.countdown.load(Relaxed);
+        let used = countdown != self.seen.load(Relaxed);
+        if counts_down {
+            self.seen.store(countdown, Relaxed)
+        } else {
+            self.countdown.store(0, Relaxed)
+        }
+        used
+    }
+
+    #[inline]
+    pub fn note_use(&self, counts_down: bool) {
+        if counts_down {
+            self.seen.store(u16::MAX, Relaxed);
+        } else {
+            self.countdown.store(1, Relaxed);
+        }
+    }
+}
 
 impl Filter {
-    pub fn entry(&self, line: u64) -> &FilterEntry {
-        &self.0[line as usize % ENTRIES]
+    #[inline]
+    pub fn entry(&self, unit: u64) -> &FilterEntry {
+        &self.entries[unit as usize % ENTRIES]
     }
 
-    pub fn admit(&self, line: u64, leaf: u64) {
-        self.entry(line).leaf.store(leaf, Relaxed);
-        self.entry(line).tag.store(line, Relaxed);
+    #[inline]
+    pub fn admit(&self, unit: u64, shift: u32, leaf: &Leaf) {
+        let (entry, start) = (self.entry(unit), unit << shift);
+        let delta = leaf.common_delta(start..start + (1 << shift)).unwrap_or(MIXED);
+        self.regions[(start >> REGION_SHIFT) as usize % REGIONS].store(1, Relaxed);
+        entry.values.store(leaf.address_of_value(start), Relaxed);
+        entry.delta.store(delta, Relaxed);
+        entry.way.store((u64::from(super::class_of(start.wrapping_add(delta))) % WAYS) as u8, Relaxed);
+        entry.start.store(start, Relaxed);
     }
 
-    pub fn drop_line(&self, line: u64) {
-        if self.entry(line).tag.load(Relaxed) == line {
-            self.entry(line).tag.store(NO_LINE, Relaxed);
-        }
+    #[inline]
+    pub fn empty(&self, unit: u64) {
+        self.entry(unit).start.store(if unit.is_multiple_of(ENTRIES as u64) { PAGE } else { 0 }, Relaxed);
     }
 
     pub fn forget(&self, addresses: Range<u64>) {
+        let last = addresses.end - 1;
+        let mut regions = (addresses.start >> REGION_SHIFT..(last >> REGION_SHIFT) + 1).take(REGIONS);
+        if regions.all(|region| self.regions[region as usize % REGIONS].load(Relaxed) == 0) {
+            return;
+        }
         let shift = super::filter_shift();
-        let lines = addresses.start >> shift..((addresses.end - 1) >> shift) + 1;
-        if lines.end - lines.start < ENTRIES as u64 {
-            return lines.for_each(|line| self.drop_line(line));
+        let units = addresses.start >> shift..(last >> shift) + 1;
+        for unit in units.clone().take(ENTRIES) {
+            // Leaving the others unwritten keeps the pages of a little-used filter untouched.
+            let start = self.entry(unit).start.load(Relaxed);
+            if units.contains(&(start >> shift)) && (start != 0 || unit == 0) {
+                self.empty(unit);
+            }
         }
-        // Skipping zeros keeps the pages of a little-used filter untouched.
-        for entry in self.0.iter().filter(|entry| (lines.start.max(1)..lines.end).contains(&entry.tag.load(Relaxed))) {
-            entry.tag.store(NO_LINE, Relaxed);
-        }
-        self.drop_line(0);
     }
 
     pub fn clear(&self) {
-        // Zeros match only the first line and an access that wraps around to it.
-        let fresh = self.entry(NO_LINE).tag.swap(NO_LINE, Relaxed) == 0;
-        if fresh { self.drop_line(0) } else { self.forget(0..u64::MAX) }
+        self.forget(0..u64::MAX);
+        self.empty(0);
+        self.regions.iter().for_each(|region| region.store(0, Relaxed));
     }
 }

@@ -3,7 +3,7 @@
 //! A key has two slots. What is displaced goes on to the thread's points. The table grows while it is too small, so a
 //! short-lived thread or process costs little.
 
-use super::{Access, Counters, add};
+use super::{Access, Counters};
 use crate::{arch, segment, shadow};
 use memops_wire::{Counts, Slot};
 
@@ -13,7 +13,7 @@ const MOST_SLOTS: u64 = 128 << 10;
 /// Stands in for the table until the first use, and when the segment has no room. Nothing matches its keys.
 #[repr(align(64))]
 struct NoTable([Slot; 2]);
-static NO_TABLE: NoTable = NoTable([Slot { key: 0, counts: Counts { accesses: 0, l1_misses: 0, ll_misses: 0 } }; 2]);
+static NO_TABLE: NoTable = NoTable([Slot { key: 0, accesses: 0, l1_misses: 0, ll_misses: 0 }; 2]);
 
 #[repr(C)]
 pub struct Front {
@@ -36,15 +36,18 @@ impl Front {
 }
 
 impl Counters {
-    #[inline]
-    pub(super) fn add_small(&mut self, key: u64, counts: Counts) {
+    /// A slot has no room for transfers.
+    #[inline(always)]
+    pub(super) fn add_small(&mut self, key: u64, Counts { accesses, l1_misses, ll_misses, .. }: Counts) {
         let home = self.front.home(key);
-        match [home, home ^ 1]
-            .into_iter()
-            .find(|&index| self.front.slots.get(index).is_some_and(|slot| slot.key == key))
-        {
-            Some(index) => add(&mut self.front.slots[index].counts, counts),
-            None => self.admit(Slot { key, counts }),
+        let at_home = self.front.slots.get(home).is_some_and(|slot| slot.key == key);
+        match self.front.slots.get_mut(home ^ usize::from(!at_home)).filter(|slot| slot.key == key) {
+            Some(slot) => {
+                slot.accesses += accesses;
+                slot.l1_misses += l1_misses;
+                slot.ll_misses += ll_misses;
+            }
+            None => self.admit(Slot { key, accesses, l1_misses, ll_misses }),
         }
     }
 
@@ -87,7 +90,8 @@ impl Counters {
         }
     }
 
-    fn write_back(&mut self, Slot { key, counts }: Slot) {
+    fn write_back(&mut self, slot: Slot) {
+        let (key, counts) = (slot.key, slot.counts());
         let site = (key >> 32) as u32;
         let record = segment::get(&segment::tables().sites, site);
         let access = Access { site, width: record.width, direction: record.direction };

@@ -3,6 +3,7 @@
 //! A site's first few offsets in a class each get a lattice of their own, which keeps apart the members that shared
 //! code touches in one large struct. After those, one lattice takes the rest, with the greatest stride that fits.
 
+use super::filter::WAYS;
 use super::{Access, Counters, add, class_of};
 use crate::thread::Block;
 use crate::{Map, memory, new_map, segment};
@@ -12,30 +13,30 @@ use memops_wire::{self as wire, ClassKind, Counts, Lattice, Loss, OFFSET_BITS, P
 const SINGLE_OFFSETS: u32 = 4;
 const LAST_OFFSET: u64 = (1 << OFFSET_BITS) - 1;
 
-/// Where translated code finds a thread's lattices, as offsets in the segment. Zero is the empty lattice.
+/// Where translated code finds a thread's lattices.
 #[repr(C, align(4096))]
 pub struct SiteCache {
-    /// By a hash of site and class, the latest lattice of that pair.
+    /// By a hash of site and class, the latest lattice of that pair, as an offset in the segment. Zero is no lattice.
     pub recent: [Cell<u32>; Self::RECENT],
-    /// By site, the lattice that it used last. The array runs on past the thread's block.
-    pub latest: [Cell<u32>; 0],
+    /// The lattices that each hot site used last, as their distances from the thread's empty lattice. Only translated
+    /// code uses the array, which runs on past the thread's block.
+    pub rows: [[u64; WAYS as usize]; 0],
 }
 
 impl SiteCache {
     pub const RECENT: usize = 16 << 10;
 
+    pub fn rows() -> usize {
+        if super::exact() { (segment::tables().sites.capacity as usize / 8).clamp(1, u16::MAX.into()) } else { 0 }
+    }
+
     pub fn trailing_bytes() -> u64 {
-        if super::exact() { (segment::tables().sites.capacity * 4).next_multiple_of(PAGE) } else { 0 }
+        (Self::rows() as u64 * WAYS * 8).next_multiple_of(PAGE)
     }
 
     /// What a site adds to a class to index `recent`.
     pub fn spread(site: u32) -> u32 {
         site.wrapping_mul(0x9e37_79b1) >> 8
-    }
-
-    fn latest(&self, site: u32) -> &Cell<u32> {
-        // SAFETY: in `exact` mode, the thread's mapping has an element for every site that the table can hold.
-        unsafe { &*(core::ptr::from_ref(self) as u64 as *const Cell<u32>).add(Self::RECENT + site as usize) }
     }
 
     fn recent(&self, site: u32, class: u32) -> &Cell<u32> {
@@ -160,17 +161,12 @@ impl Lattices {
 }
 
 impl Counters {
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_large(&mut self, block: &Block, access: Access, cell: u64, width: u64, counts: Counts) {
-        if access.width != 0 && super::exact() {
-            let cache = &block.site_cache;
-            for offset in [cache.latest(access.site).get(), cache.recent(access.site, class_of(cell)).get()] {
-                let lattice = at(offset);
-                if let Some(position) = position(lattice, cell).filter(|_| lattice.site == access.site) {
-                    lattice.limit = lattice.limit.max(position);
-                    return add(&mut lattice.counts, counts);
-                }
-            }
+        let lattice = at(block.site_cache.recent(access.site, class_of(cell)).get());
+        if let Some(position) = position(lattice, cell).filter(|_| lattice.site == access.site) {
+            lattice.limit = lattice.limit.max(position);
+            return if access.width != 0 { add(&mut lattice.counts, counts) } else { count_in(lattice, width, counts) };
         }
         self.find_lattice(block, access, cell, width, counts);
     }
@@ -195,8 +191,7 @@ impl Counters {
         }
         if kind == Some(ClassKind::Histogram) || is_small_block {
             self.points.add_to_planes(cell, width, access.direction, counts.accesses);
-        } else if access.width != 0 && super::exact() {
-            block.site_cache.latest(access.site).set(used);
+        } else if access.width != 0 || at(latest).stride != 0 {
             block.site_cache.recent(access.site, class).set(latest);
         }
     }

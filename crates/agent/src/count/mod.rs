@@ -1,21 +1,24 @@
 //! Counting accesses: whatever translated code does not finish by itself.
 
-mod filter;
+pub mod filter;
 mod front;
 mod lattices;
 mod model;
 mod points;
 pub mod sites;
 pub mod totals;
+pub mod windows;
 
 pub use filter::{Filter, FilterEntry};
 pub use lattices::SiteCache;
-pub use sites::Treatment;
+pub use model::LINE_SHIFT;
+pub use sites::{Treatment, Usual};
 
 use crate::thread::{self, Block, Thread};
-use crate::{arch, segment, shadow};
+use crate::{arch, segment, shadow, sharing};
+use core::mem::offset_of;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use memops_wire::{self as wire, Counts, shadow::SMALL};
+use memops_wire::{self as wire, Counts, Traced, shadow::SMALL};
 
 static PAUSED: AtomicBool = AtomicBool::new(false);
 
@@ -60,6 +63,8 @@ pub struct Counters {
     /// Constants that translated code adds to offsets.
     pub extents: u64,
     pub segment: u64,
+    pub no_lattice: u64,
+    pub tracer: windows::Tracer,
     l1: model::L1,
     points: points::Points,
     lattices: lattices::Lattices,
@@ -83,6 +88,7 @@ pub fn filter_shift() -> u32 {
 pub fn start() {
     sites::start();
     model::start();
+    windows::start();
 }
 
 pub fn set_paused(paused: bool) {
@@ -99,71 +105,120 @@ pub extern "C" fn on_access(block: &Block, word: u64, value: u64, back: u64) -> 
     // SAFETY: only the stub calls this, and the word's low byte came from `Access::word`.
     let (thread, event) = unsafe { (block.thread(), core::mem::transmute::<u8, Event>(word as u8)) };
     let access = Access { site: (word >> 32) as u32, width: (word >> 16) as u16, direction: (word >> 8) as u8 };
-    let once = Counts { accesses: 1, ..Counts::default() };
-    match event {
-        Event::Miss => drop(count(thread, access, value, access.width.into())),
-        Event::SmallCell => thread.counters.add_small(value, once),
-        Event::LargeCell => thread.counters.add_large(block, access, value, access.width.into(), once),
-        Event::Warming => sites::warm(access.site, count(thread, access, value, access.width.into()), back),
-        Event::StringSource | Event::StringDestination | Event::Vector => count_pieces(thread, access, event, value),
+    if matches!(event, Event::Miss) {
+        count(thread, access, value, access.width.into());
+    } else {
+        on_rarer_event(thread, access, event, value, back);
     }
     back
 }
 
 #[inline(never)]
-fn count_pieces(thread: &mut Thread, access: Access, event: Event, value: u64) {
-    if matches!(event, Event::Vector) {
-        arch::vector_pieces(&thread.context, value).for_each(|(address, bytes)| range(thread, access, address, bytes));
-    } else {
-        let bytes = thread.context.string_range(matches!(event, Event::StringDestination), value);
-        range(thread, access, bytes.start, bytes.end - bytes.start);
+fn on_rarer_event(thread: &mut Thread, access: Access, event: Event, value: u64, back: u64) {
+    let (block, width, once) = (thread.block, access.width.into(), Counts { accesses: 1, ..Counts::default() });
+    match event {
+        Event::Miss => range(thread, access, value, width),
+        Event::SmallCell => thread.counters.add_small(value, once),
+        Event::LargeCell => thread.counters.add_large(block, access, value, width, once),
+        Event::Warming => {
+            range(thread, access, value, width);
+            let (leaf, unit) = (shadow::leaf(value), value >> filter_shift() << filter_shift());
+            let uniform = leaf.common_delta(unit..unit.wrapping_add(1 << filter_shift())).is_some();
+            sites::warm(access.site, leaf.value(value) & SMALL != 0, uniform, back);
+        }
+        Event::Vector => arch::vector_pieces(&thread.context, value)
+            .for_each(|(address, bytes)| range(thread, access, address, bytes)),
+        Event::StringSource | Event::StringDestination => {
+            let bytes = thread.context.string_range(matches!(event, Event::StringDestination), value);
+            range(thread, access, bytes.start, bytes.end - bytes.start);
+        }
     }
 }
 
 /// Counts one access of any length.
+#[inline(never)]
 pub fn range(thread: &mut Thread, access: Access, address: u64, bytes: u64) {
     if bytes != 0 {
         count(thread, access, address, bytes);
     }
 }
 
-/// Returns whether the address has a small cell.
 #[inline(always)]
-fn count(thread: &mut Thread, access: Access, address: u64, bytes: u64) -> bool {
-    let (block, counters) = (thread.block, &mut thread.counters);
-    let leaf_of = |address| if paused() { shadow::ignored_leaf() } else { shadow::leaf(address) };
-    let leaf = leaf_of(address);
+fn leaf_of(address: u64) -> &'static shadow::Leaf {
+    if paused() { shadow::ignored_leaf() } else { shadow::leaf(address) }
+}
+
+#[inline(always)]
+fn count(thread: &mut Thread, access: Access, address: u64, bytes: u64) {
+    let (block, leaf) = (thread.block, leaf_of(address));
     let value = leaf.value(address);
     let mut counts = Counts { accesses: 1, ..Counts::default() };
     if exact() {
         let (filter, shift) = (&block.public.filter, filter_shift());
         let (first, last) = (address >> shift, address.saturating_add(bytes - 1) >> shift);
-        if models_cache() {
-            (first..last + 1).for_each(|line| counters.l1.touch(line, filter, &mut counts));
+        let arrived = touch(thread, access, first, &mut counts);
+        if last != first {
+            touch_rest(thread, access, first + 1..last + 1, &mut counts);
         }
-        // After a longer access the model may have dropped these lines already.
-        if last - first < 2 && (first == last || counters.l1.holds_two()) {
-            filter.admit(first, leaf.biased(address));
-            if last != first {
-                filter.admit(last, leaf_of(last << shift).biased(last << shift));
-            }
+        if sharing::is_on() {
+            sharing::on_access(thread, filter.entry(first), access, [address, bytes], arrived, counts.transfers != 0);
+        }
+        if thread.counters.tracer.wants(counts.l1_misses) {
+            let (cell, bytes) = (shadow::cell(value, address), bytes.min(u32::MAX.into()) as u32);
+            thread.counters.tracer.add(filter, Traced { address, cell, site: access.site, bytes }, counts.l1_misses);
+        } else if first == last {
+            filter.admit(first, shift, leaf);
+        } else if last - first == 1 && thread.counters.l1.holds_two() {
+            // After a longer access the model may have dropped these lines already.
+            filter.admit(first, shift, leaf);
+            admit_second(filter, last);
         }
     }
-    let small = value & SMALL != 0;
-    if !small {
+    let counters = &mut thread.counters;
+    if value & SMALL == 0 {
         counters.add_large(block, access, shadow::cell(value, address), bytes, counts);
-    } else if access.width != 0 {
+    } else if access.width != 0 && counts.transfers == 0 {
         counters.add_small(u64::from(access.site) << 32 | u64::from((address as u32).wrapping_add(value)), counts);
     } else {
         counters.add_point(access, shadow::cell(value, address), bytes, counts);
     }
-    small
+}
+
+/// Takes a unit through the cache model. Returns whether it is new to its entry of the filter.
+#[inline(always)]
+fn touch(thread: &mut Thread, access: Access, unit: u64, counts: &mut Counts) -> bool {
+    let (own, threaded) = (thread.public(), sharing::is_on());
+    if !models_cache() {
+        return own.filter.entry(unit).start.load(Relaxed) != unit << filter_shift();
+    }
+    let missed = thread.counters.l1.touch(unit, &own.filter, threaded, counts);
+    if threaded && sharing::coherence::claim(own, unit, access.direction & wire::WRITES != 0) {
+        counts.transfers += 1;
+        counts.l1_misses += u64::from(!missed);
+    }
+    missed
+}
+
+#[inline(never)]
+fn touch_rest(thread: &mut Thread, access: Access, units: core::ops::Range<u64>, counts: &mut Counts) {
+    if models_cache() {
+        units.for_each(|unit| _ = touch(thread, access, unit, counts));
+    }
+}
+
+#[inline(never)]
+fn admit_second(filter: &Filter, unit: u64) {
+    // Translated code must not count down from zero.
+    if !sharing::is_on() || filter.entry(unit).period.load(Relaxed) != 0 {
+        filter.admit(unit, filter_shift(), leaf_of(unit << filter_shift()));
+    }
 }
 
 fn add(sum: &mut Counts, counts: Counts) {
     sum.accesses += counts.accesses;
     sum.l1_misses += counts.l1_misses;
     sum.ll_misses += counts.ll_misses;
+    sum.transfers += counts.transfers;
 }
 
 fn class_of(cell: u64) -> u32 {
@@ -176,6 +231,8 @@ impl Counters {
             front: front::Front::new(),
             extents: wire::EXTENTS,
             segment: wire::SEGMENT,
+            no_lattice: 0,
+            tracer: windows::Tracer::new(),
             l1: model::L1::new(),
             points: points::Points::new(),
             lattices: lattices::Lattices::new(),
@@ -187,6 +244,10 @@ impl Counters {
     /// A new thread starts with an empty first-level cache.
     pub fn start_thread(&mut self, block: &Block) {
         self.l1.clear();
+        // No cell is this far from zero, not even with the delta of a mixed unit.
+        block.public.no_lattice[offset_of!(wire::Lattice, first) / 8].store(3 << 62, Relaxed);
+        block.public.no_lattice[offset_of!(wire::Lattice, inverse) / 8].store(1, Relaxed);
+        self.no_lattice = block.public.no_lattice.as_ptr() as u64;
         block.public.filter.clear();
     }
 }

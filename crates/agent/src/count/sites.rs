@@ -1,13 +1,13 @@
 //! The places in the code that access memory, and how hot each is.
 
-use super::{Access, Event};
+use super::{Access, Event, SiteCache};
 use crate::code_cache::CACHE;
 use crate::sync::Mutex;
 use crate::{Map, arch, memory, new_map, segment};
 use alloc::vec;
 use alloc::vec::Vec;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU8, AtomicU64};
+use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU64};
 use memops_wire::{Loss, Operand, Site};
 use zerocopy::FromZeros;
 
@@ -24,11 +24,27 @@ static HEAT: AtomicU64 = AtomicU64::new(0);
 struct Heat {
     accesses: AtomicU8,
     small: AtomicU8,
+    uniform: AtomicU8,
+    row: AtomicU16,
+}
+
+/// What a site mostly touches.
+#[derive(Clone, Copy)]
+pub enum Usual {
+    Small,
+    /// A large object. The row is the site's own in each thread's [`SiteCache`], or zero when there was none left.
+    Large {
+        row: u16,
+    },
+    /// A large object that fills the unit.
+    Uniform {
+        row: u16,
+    },
 }
 
 pub enum Treatment {
     Call(Event),
-    Inline { mostly_small: bool },
+    Inline(Usual),
     Drop,
 }
 
@@ -66,17 +82,33 @@ pub fn treatment(access: Access) -> Treatment {
         _ if accesses < HOT / 2 => Treatment::Call(Event::Warming),
         false => Treatment::Drop,
         true if access.width > LARGEST_INLINE => Treatment::Call(Event::Miss),
-        true => Treatment::Inline { mostly_small: heat.small.load(Relaxed) > accesses / 2 },
+        true => Treatment::Inline(usual(heat, accesses)),
     }
 }
 
+/// Runs under the code cache's lock.
+fn usual(heat: &Heat, accesses: u8) -> Usual {
+    static ROWS_USED: AtomicU16 = AtomicU16::new(0);
+    if heat.small.load(Relaxed) > accesses / 2 {
+        return Usual::Small;
+    }
+    if heat.row.load(Relaxed) == 0 && usize::from(ROWS_USED.load(Relaxed)) + 1 < SiteCache::rows() {
+        heat.row.store(ROWS_USED.fetch_add(1, Relaxed) + 1, Relaxed);
+    }
+    let row = heat.row.load(Relaxed);
+    // A few lines at the edges of an object say little, but a page that it does not fill may be all of it.
+    let needed = if super::models_cache() { accesses / 8 } else { accesses - accesses / 8 };
+    if heat.uniform.load(Relaxed) >= needed { Usual::Uniform { row } } else { Usual::Large { row } }
+}
+
 /// Notes an access of a site that is not inline yet, from the code at `back`.
-pub fn warm(site: u32, small: bool, back: u64) {
+pub fn warm(site: u32, small: bool, uniform: bool, back: u64) {
     let heat = heat(site);
     let accesses = heat.accesses.load(Relaxed);
     if accesses < HOT {
         heat.accesses.store(accesses + 1, Relaxed);
         heat.small.store(heat.small.load(Relaxed).saturating_add(small.into()), Relaxed);
+        heat.uniform.store(heat.uniform.load(Relaxed).saturating_add(uniform.into()), Relaxed);
     } else if let Some(mut cache) = CACHE.try_lock() {
         cache.end_block_at(back);
     }

@@ -5,7 +5,7 @@
 
 use super::classes;
 use crate::sync::Mutex;
-use crate::{segment, shadow};
+use crate::{segment, shadow, sharing};
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::ops::Range;
@@ -47,6 +47,11 @@ impl Block {
     }
 }
 
+#[inline(always)]
+pub fn any_nested() -> bool {
+    ANY_NESTED.load(Relaxed)
+}
+
 fn generation() -> u16 {
     (segment::header().generation.load(Relaxed) << MARK_GENERATION_SHIFT) as u16
 }
@@ -68,7 +73,8 @@ pub fn insert(block: &Block, source: Source) -> bool {
         return false;
     };
     let leaf = shadow::own_leaf(block.start);
-    if leaf.value(block.start) != 0 || source != Source::Hook {
+    let outer = leaf.value(block.start);
+    if outer != 0 || source != Source::Hook {
         nest(block, source, leaf);
     }
     // The first page keeps a leaf of its own, which holds the mark.
@@ -78,6 +84,9 @@ pub fn insert(block: &Block, source: Source) -> bool {
         shadow::fill(second_page..block.bytes().end, value);
     }
     leaf.set_mark(block.start, size_mark | generation());
+    if value & SMALL == 0 || (outer != 0 && outer & SMALL == 0) {
+        shadow::forget(block.bytes());
+    }
     true
 }
 
@@ -114,12 +123,14 @@ fn erase(block: &Block, value: u32, mark: u16) {
     let leaf = shadow::leaf(block.start);
     let own = leaf.value(block.start);
     leaf.set_mark(block.start, mark);
+    sharing::lives::end(block.start);
     if own & SMALL != 0 {
         return fill(leaf, block.bytes(), value);
     }
     let second_page = block.bytes().end.min((block.start / PAGE + 1) * PAGE);
     leaf.fill(block.start..second_page, value);
     shadow::fill(second_page..block.bytes().end, value);
+    shadow::forget(block.bytes());
     shadow::free_extent(own);
 }
 

@@ -195,6 +195,7 @@ pub fn request_histogram(thread: &mut Thread, address: u64) -> bool {
             thread.heap.count_allocation(&new, None);
         }
         extent.delta = (u64::from(classes::with_histogram(new.class)) << wire::OFFSET_BITS).wrapping_sub(old.start);
+        shadow::forget(old.start..old.start + old.size);
     }
     true
 }

@@ -60,12 +60,17 @@ pub mod op {
     pub const LOAD: &[u8] = &[0x8b];
     pub const LEA: &[u8] = &[0x8d];
     pub const IMUL: &[u8] = &[0x0f, 0xaf];
+    pub const MOVE_IF_BELOW: &[u8] = &[0x0f, 0x42];
+    pub const MOVSX_LONG: &[u8] = &[0x63];
+    pub const MOVSX_WORD: &[u8] = &[0x0f, 0xbf];
+    pub const MOVZX_BYTE: &[u8] = &[0x0f, 0xb6];
     pub const MOVZX_WORD: &[u8] = &[0x0f, 0xb7];
 }
 
 /// The opcode extensions of `op place, immediate`.
 #[derive(Clone, Copy)]
 pub enum Arithmetic {
+    Add = 0,
     And = 4,
     Xor = 6,
     Compare = 7,
@@ -77,6 +82,7 @@ pub enum Condition {
     Equal = 4,
     NotEqual = 5,
     Above = 7,
+    Sign = 8,
 }
 
 /// A branch whose target is not known yet: the address just after its displacement.
@@ -97,12 +103,11 @@ pub struct Emitter {
 }
 
 impl Emitter {
+    #[inline(always)]
     pub fn bytes(&mut self, bytes: &[u8]) {
-        for &byte in bytes {
-            // SAFETY: the code cache keeps room for the largest translation ahead of the cursor.
-            unsafe { (self.here as *mut u8).write_volatile(byte) };
-            self.here += 1;
-        }
+        // SAFETY: the code cache keeps room for the largest translation ahead of the cursor.
+        unsafe { (self.here as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        self.here += bytes.len() as u64;
     }
 
     fn long(&mut self, value: i32) {
@@ -207,7 +212,31 @@ impl Emitter {
     }
 
     pub fn increment(&mut self, place: Place) {
-        self.quad(&[0xff], 0, place);
+        self.arithmetic(Size::Quad, Arithmetic::Add, place, 1);
+    }
+
+    pub fn decrement_word(&mut self, place: Place) {
+        self.bytes(&[0x66]);
+        self.long_op(&[0xff], 1, place);
+    }
+
+    pub fn compare_byte(&mut self, place: Place, value: u8) {
+        self.encode(Size::Long, &[0x80], Arithmetic::Compare as usize, place, 1);
+        self.bytes(&[value]);
+    }
+
+    pub fn shift_right_signed(&mut self, number: Register, bits: u32) {
+        self.encode(Size::Quad, &[0xc1], 7, register(number), 1);
+        self.bytes(&[bits as u8]);
+    }
+
+    /// Sets `to` from the low half of `from`, both r8 or above. The bits that come in at the top may be anything.
+    pub fn shifted_right(&mut self, to: Register, from: Register, bits: u32) {
+        if super::has_bmi2() {
+            return self.bytes(&[0xc4, 0x43, 0x7b, 0xf0, (0xc0 | (to & 7) << 3 | from & 7) as u8, bits as u8]); // rorx
+        }
+        self.long_op(op::LOAD, to, register(from));
+        self.shift_right(Size::Long, to, bits);
     }
 
     pub fn crc32(&mut self, sum: Register, value: Register) {

@@ -9,7 +9,9 @@ mod counting;
 mod cpuid;
 mod decode;
 mod emit;
+mod inline;
 mod operand;
+mod sets;
 mod signal_frame;
 mod stubs;
 mod translate;
@@ -18,6 +20,7 @@ mod vector;
 
 pub use branch::{LOOKUP_BYTES, Lookup, patch};
 pub use cpuid::answer_cpuid;
+pub use sets::{contains, move_to_front};
 pub use signal_frame::{Interrupted, SignalContext, SignalFrame};
 pub use stubs::{NOT_MADE, clone_thread, exit_thread, guarded_copy, program_syscall, run_on_own_stack, signal_entry};
 pub use translate::{LARGEST_SOURCE, LARGEST_TRANSLATION, Source, translate};
@@ -28,6 +31,7 @@ use crate::os;
 use crate::thread::{Block, Thread};
 use core::arch::asm;
 use core::mem::offset_of;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 const RAX: usize = 0;
 const RCX: usize = 1;
@@ -170,6 +174,26 @@ pub fn arch_prctl(context: &mut Context, arguments: [u64; 6]) -> i64 {
             result
         }
     }
+}
+
+/// The block of the thread that is running, once it is installed.
+pub fn current_block() -> &'static Block {
+    let address: *const Block;
+    // SAFETY: the block holds its own address, and stays mapped.
+    unsafe {
+        asm!("mov {}, gs:[{}]", out(reg) address, const THREAD + offset_of!(Thread, block), options(nostack, readonly));
+        &*address
+    }
+}
+
+fn has_bmi2() -> bool {
+    // The instruction that asks traps in a virtual machine.
+    static FEATURES: AtomicU32 = AtomicU32::new(0);
+    if FEATURES.load(Relaxed) == 0 {
+        let known = core::arch::x86_64::__cpuid(0).eax >= 7;
+        FEATURES.store(1 | if known { core::arch::x86_64::__cpuid_count(7, 0).ebx } else { 0 }, Relaxed);
+    }
+    FEATURES.load(Relaxed) & 1 << 8 != 0
 }
 
 pub fn ticks() -> u64 {

@@ -9,8 +9,15 @@ use rustc_hash::FxHashMap;
 
 fn counts(site: &wire::Site, counts: &wire::Counts) -> Counts {
     let along = |direction| if site.direction & direction != 0 { counts.accesses } else { 0 };
-    let (l1_misses, ll_misses) = (counts.l1_misses, counts.ll_misses);
-    Counts { reads: along(wire::READS), writes: along(wire::WRITES), l1_misses, ll_misses, ..Counts::default() }
+    let wire::Counts { l1_misses, ll_misses, transfers, .. } = *counts;
+    Counts {
+        reads: along(wire::READS),
+        writes: along(wire::WRITES),
+        l1_misses,
+        ll_misses,
+        transfers,
+        ..Counts::default()
+    }
 }
 
 /// With what several threads counted of one thing added up.
@@ -18,7 +25,7 @@ pub fn collect(reader: &Reader, ids: &mut Ids, mut usage: Option<&mut Usage>) ->
     let slots = reader.records(|tables| &tables.slots).filter(|slot| slot.key != 0).map(|slot| {
         let small = u64::from((slot.key as u32).wrapping_sub(1));
         let cell = (small >> SMALL_BITS << OFFSET_BITS) | (small % wire::SMALL_BYTES);
-        wire::Point { cell, site: (slot.key >> 32) as u32, width: 0, counts: slot.counts }
+        wire::Point { cell, site: (slot.key >> 32) as u32, width: 0, counts: slot.counts() }
     });
     let mut tallies = Merged::default();
     for point in reader.records(|tables| &tables.points).chain(slots) {

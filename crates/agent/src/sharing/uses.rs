@@ -1,0 +1,159 @@
+//! A thread's samples of its accesses, by address and site.
+//!
+//! Each entry of the filter counts down a random number of accesses to the next sample, which stands for them all. A
+//! key has four places in the table, and the one with the fewest accesses gives way, so hot lines stay.
+
+use super::lives;
+use crate::count::{Access, FilterEntry, LINE_SHIFT};
+use crate::thread::Thread;
+use crate::{arch, segment, shadow};
+use core::sync::atomic::Ordering::Relaxed;
+use memops_wire::{self as wire, LineUse, OFFSET_BITS, PAGE};
+
+const FIRST_RECORDS: u64 = 256;
+const MOST_RECORDS: u64 = 64 << 10;
+const PLACES: usize = 4;
+/// A line that just reaches the threshold has this many samples.
+const SAMPLES: u32 = 16;
+const USUAL_PERIOD: u32 = 62;
+const LONGEST_PERIOD: u32 = 2048;
+const SAMPLES_BETWEEN_NAMES: u32 = 1024;
+
+pub struct Uses {
+    records: &'static mut [LineUse],
+    /// How many more records may be displaced before the table grows.
+    patience: u64,
+    random: u32,
+    pub samples: u32,
+}
+
+fn shortest_period() -> u32 {
+    (segment::config().sharing_threshold / SAMPLES).clamp(1, USUAL_PERIOD)
+}
+
+/// Takes an access that came to the agent. `arrived` says that the line is new to the entry.
+#[inline(always)]
+pub fn on_access(
+    thread: &mut Thread,
+    entry: &FilterEntry,
+    access: Access,
+    bytes: [u64; 2],
+    arrived: bool,
+    taken: bool,
+) {
+    let (countdown, period) = (entry.countdown.load(Relaxed), u32::from(entry.period.load(Relaxed)));
+    if period == 0 || (arrived && period > 2 * USUAL_PERIOD) {
+        thread.uses.restart(entry, shortest_period());
+    } else if countdown > 1 {
+        entry.countdown.store(countdown - 1, Relaxed);
+        if taken {
+            sample(thread, access, bytes, 0, true);
+        }
+    } else {
+        let accesses = sample(thread, access, bytes, period, taken);
+        thread.uses.restart(entry, (accesses / SAMPLES).clamp(shortest_period(), LONGEST_PERIOD));
+    }
+    if arrived {
+        entry.take_use(true);
+    }
+}
+
+/// Returns the accesses that the record has now.
+#[inline(never)]
+fn sample(thread: &mut Thread, access: Access, [address, bytes]: [u64; 2], weight: u32, taken: bool) -> u32 {
+    if thread.uses.samples.is_multiple_of(SAMPLES_BETWEEN_NAMES) {
+        super::note_name(thread);
+    }
+    thread.uses.samples = thread.uses.samples.wrapping_add(1);
+    if !thread.order.is_registered() || access.site == 0 || crate::count::paused() {
+        return 0;
+    }
+    let (leaf, lineage, now) = (shadow::leaf(address), &thread.public().lineage, arch::ticks());
+    let cell = shadow::cell(leaf.value(address), address);
+    let life = match (cell >> OFFSET_BITS) as u32 {
+        ..wire::MAPPED_CLASSES => lives::of(address / PAGE * PAGE),
+        wire::MAPPED_CLASSES..wire::OVERFLOW_CLASS => 0,
+        _ => lives::of(address - cell % (1 << OFFSET_BITS)),
+    };
+    let line_bytes = 1 << LINE_SHIFT;
+    let new = LineUse {
+        address,
+        cell,
+        first: now,
+        ready: lineage.ready.load(Relaxed),
+        site: access.site,
+        thread: lineage.number.load(Relaxed),
+        life,
+        ..LineUse::default()
+    };
+    let Some(record) = thread.uses.record(new, lineage.epoch.load(Relaxed)) else { return 0 };
+    // A long period was drawn for a hot key, and says little of another key that the sample happens to fall on.
+    record.accesses = record.accesses.saturating_add(weight.min((record.accesses / 4).max(2 * USUAL_PERIOD)));
+    record.transfers = record.transfers.saturating_add(taken.into());
+    record.width = record.width.max(bytes.min(line_bytes - address % line_bytes) as u8);
+    record.last = now;
+    if weight != 0 {
+        record.occupied |= leaf.occupied(address);
+    }
+    record.accesses
+}
+
+impl Uses {
+    pub fn new() -> Self {
+        Self { records: &mut [], patience: 0, random: 1, samples: 0 }
+    }
+
+    /// Equal periods would fall on one instruction of a loop every time.
+    fn restart(&mut self, entry: &FilterEntry, mean: u32) {
+        self.random = self.random.wrapping_mul(0x915f_77f5).wrapping_add(1);
+        let period = 1 + ((u64::from(self.random) * u64::from(2 * mean - 1)) >> 32) as u16;
+        entry.period.store(period, Relaxed);
+        entry.countdown.store(period, Relaxed);
+    }
+
+    fn places(&mut self, record: &LineUse) -> Option<&mut [LineUse; PLACES]> {
+        let sets = self.records.as_chunks_mut().0;
+        let hash = arch::hash(record.address ^ u64::from(record.site) << 44) as usize;
+        sets.get_mut(hash & sets.len().wrapping_sub(1))
+    }
+
+    /// The open record with the key of `new`, or else `new` in a place of its own.
+    fn record(&mut self, new: LineUse, epoch: u64) -> Option<&mut LineUse> {
+        if self.patience == 0 {
+            self.grow();
+        }
+        let places = self.places(&new)?;
+        let open = places.iter().position(|old| (old.address, old.site, old.closed) == (new.address, new.site, 0));
+        if let Some(index) = open {
+            let old = &mut places[index];
+            if (old.thread, old.cell, old.life) == (new.thread, new.cell, new.life) && old.first >= epoch {
+                return Some(&mut self.places(&new)?[index]);
+            }
+            old.closed = 1;
+        }
+        let weakest = places.iter_mut().min_by_key(|old| (old.accesses, old.address != 0))?;
+        let displaces = weakest.address != 0 && weakest.closed == 0;
+        *weakest = new;
+        self.patience -= u64::from(displaces);
+        self.places(&new)?.iter_mut().find(|old| (old.address, old.site, old.closed) == (new.address, new.site, 0))
+    }
+
+    fn grow(&mut self) {
+        let (count, table) = ((self.records.len() as u64 * 4).max(FIRST_RECORDS), &segment::tables().line_uses);
+        // Large tables leave the last of the room to threads that have none.
+        let allowed =
+            count == FIRST_RECORDS || (count <= MOST_RECORDS && table.len.load(Relaxed) < table.capacity / 4 * 3);
+        let Some((_, records)) = allowed.then(|| segment::append_many(table, count, |_| {})).flatten() else {
+            self.patience = u64::MAX;
+            return;
+        };
+        self.patience = count / 8;
+        for old in core::mem::replace(&mut self.records, records).iter_mut().filter(|old| old.address != 0) {
+            let old = core::mem::take(old);
+            if let Some(place) = self.places(&old).and_then(|places| places.iter_mut().find(|place| place.address == 0))
+            {
+                *place = old;
+            }
+        }
+    }
+}

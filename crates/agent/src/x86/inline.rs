@@ -1,0 +1,250 @@
+//! The code that counts a hot site's access without leaving translated code.
+//!
+//! It has three steps, and leaves any miss to the agent:
+//!
+//! 1. The thread's filter says that the line is in the modelled cache.
+//! 2. The address becomes a cell: by the filter's delta if one large object fills the line, or else by the shadow.
+//! 3. A small cell is counted in the thread's front table, and any other in a lattice.
+//!
+//! Only the way that the site mostly went while it warmed up is in the hot code.
+
+use super::counting::call;
+use super::emit::Condition::{Above, Equal, NotEqual, Sign};
+use super::emit::Size::{Long, Quad};
+use super::emit::{Arithmetic, Emitter, Place, Unbound, at, indexed, op, own, own_element, register};
+use super::{R9, R10, R11, THREAD};
+use crate::count::filter::{ENTRIES, FilterEntry, MIXED, WAYS};
+use crate::count::{self, Access, Counters, Event, SiteCache, Usual};
+use crate::sharing;
+use crate::thread::{Block, Public, Thread};
+use alloc::vec::Vec;
+use core::mem::offset_of;
+use memops_wire::{self as wire, Lattice, Slot, shadow};
+
+const FILTER: usize = offset_of!(Block, public) + offset_of!(Public, filter);
+const COUNTERS: usize = THREAD + offset_of!(Thread, counters);
+const SITE_CACHE: usize = offset_of!(Block, site_cache);
+const NO_LATTICE: usize = offset_of!(Block, public) + offset_of!(Public, no_lattice);
+const ENTRY_BYTES: usize = size_of::<FilterEntry>();
+// These offsets take one byte in an instruction.
+const _: () = assert!(FILTER + ENTRY_BYTES <= 128 && MIXED == 1 << 63);
+
+/// Counts the access at the address in r11.
+pub fn count(hot: &mut Emitter, cold: &mut Emitter, access: Access, usual: Usual) {
+    let mut site = Site { access, done: Vec::new() };
+    site.filter(hot, cold);
+    match usual {
+        Usual::Small => {
+            look_up(hot);
+            hot.jump_if(Equal).bind(cold.here);
+            add_extent_delta(cold);
+            site.search_lattices(cold, None);
+            site.small(hot, Some(cold));
+        }
+        Usual::Large { row } => {
+            look_up(hot);
+            hot.jump_if(NotEqual).bind(cold.here);
+            site.small(cold, None);
+            add_extent_delta(hot);
+            way_of_cell(hot, R10);
+            site.latest_lattice(hot, cold, row);
+            site.search_lattices(cold, Some(row));
+        }
+        Usual::Uniform { row } => {
+            hot.quad(op::ADD, R11, entry(offset_of!(FilterEntry, delta)));
+            hot.long_op(op::MOVZX_BYTE, R10, entry(offset_of!(FilterEntry, way)));
+            site.latest_lattice(hot, cold, row);
+            cold.quad(op::TEST, R11, register(R11));
+            let mixed = cold.jump_if(Sign);
+            let search = cold.here;
+            site.search_lattices(cold, Some(row));
+
+            mixed.bind(cold.here);
+            cold.bytes(&[0x49, 0x0f, 0xba, 0xf3, 63]); // btr r11, 63
+            find_entry(cold);
+            offset_in_unit(cold);
+            look_up(cold);
+            let small = cold.jump_if(NotEqual);
+            add_extent_delta(cold);
+            cold.jump().bind(search);
+            small.bind(cold.here);
+            site.small(cold, None);
+        }
+    }
+    site.done.into_iter().for_each(|branch| branch.bind(hot.here));
+}
+
+/// A field of the filter's entry whose offset is in r9.
+fn entry(field: usize) -> Place {
+    own_element(FILTER + field, R9, 1)
+}
+
+fn find_entry(code: &mut Emitter) {
+    code.shifted_right(R9, R11, count::filter_shift() - ENTRY_BYTES.ilog2());
+    code.arithmetic(Long, Arithmetic::And, register(R9), ((ENTRIES - 1) * ENTRY_BYTES) as i32);
+}
+
+/// Leaves the offset in r10. It does not read the entry, which another thread may have emptied by now.
+fn offset_in_unit(code: &mut Emitter) {
+    code.long_op(op::LOAD, R10, register(R11));
+    code.arithmetic(Long, Arithmetic::And, register(R10), (1 << count::filter_shift()) - 1);
+}
+
+/// From the offset in r10 to the shadow's value in r10. The flags say "not equal" for a small cell.
+fn look_up(code: &mut Emitter) {
+    code.shift_right(Long, R10, shadow::GRANULE.ilog2());
+    code.quad(op::LOAD, R9, entry(offset_of!(FilterEntry, values)));
+    code.long_op(op::LOAD, R10, indexed(R9, R10, 4, 0));
+    code.test_low_byte(R10, shadow::SMALL as u8);
+}
+
+fn add_extent_delta(code: &mut Emitter) {
+    code.quad(op::ADD, R10, own(COUNTERS + offset_of!(Counters, extents)));
+    code.quad(op::ADD, R11, at(R10, offset_of!(shadow::Extent, delta) as i32));
+}
+
+fn way_of_cell(code: &mut Emitter, way: usize) {
+    code.quad(op::LOAD, way, register(R11));
+    code.shift_right(Quad, way, wire::OFFSET_BITS);
+    code.arithmetic(Long, Arithmetic::And, register(way), WAYS as i32 - 1);
+}
+
+fn in_row(row: u16, way: usize) -> Place {
+    own_element(SITE_CACHE + offset_of!(SiteCache, rows) + usize::from(row) * WAYS as usize * 8, way, 8)
+}
+
+/// Leaves in r9 the position of the cell in r11 on a lattice. Branches when the low bits rule it out.
+fn position(code: &mut Emitter, lattice: impl Fn(usize) -> Place) -> Unbound {
+    code.quad(op::LOAD, R9, register(R11));
+    code.quad(op::SUB, R9, lattice(offset_of!(Lattice, first)));
+    code.quad(op::TEST, R9, lattice(offset_of!(Lattice, low_bits)));
+    let off_stride = code.jump_if(NotEqual);
+    code.quad(op::IMUL, R9, lattice(offset_of!(Lattice, inverse)));
+    off_stride
+}
+
+/// The inline code of one site, while it is being written.
+struct Site {
+    access: Access,
+    /// Branches to the end of it.
+    done: Vec<Unbound>,
+}
+
+impl Site {
+    fn call(&mut self, code: &mut Emitter, event: Event) {
+        self.done.push(call(code, event, self.access));
+    }
+
+    /// Leaves the entry's offset in r9, and the address's offset in its unit in r10.
+    fn filter(&mut self, hot: &mut Emitter, cold: &mut Emitter) {
+        let (unit, width) = (1 << count::filter_shift(), i32::from(self.access.width));
+        let (start, countdown) = (offset_of!(FilterEntry, start), offset_of!(FilterEntry, countdown));
+        let needs_line = sharing::is_on() && count::models_cache() && self.access.direction & wire::WRITES != 0;
+        let check_exclusive = |code: &mut Emitter, offset: usize, missed: u64| {
+            if needs_line {
+                code.compare_byte(entry(offset + offset_of!(FilterEntry, exclusive)), 0);
+                code.jump_if(Equal).bind(missed);
+            }
+        };
+        let missed = cold.here;
+        self.call(cold, Event::Miss);
+
+        find_entry(hot);
+        hot.quad(op::LOAD, R10, register(R11));
+        hot.quad(op::SUB, R10, entry(start));
+        hot.arithmetic(Quad, Arithmetic::Compare, register(R10), unit - width);
+        hot.jump_if(Above).bind(if width > 1 { cold.here } else { missed });
+        if width > 1 {
+            // The access may straddle this entry's unit and the next one's.
+            cold.arithmetic(Quad, Arithmetic::Compare, register(R10), unit - 1);
+            cold.jump_if(Above).bind(missed);
+            cold.quad(op::LOAD, R10, entry(ENTRY_BYTES + start));
+            cold.quad(op::SUB, R10, entry(start));
+            cold.arithmetic(Quad, Arithmetic::Compare, register(R10), unit);
+            cold.jump_if(NotEqual).bind(missed);
+            check_exclusive(cold, ENTRY_BYTES, missed);
+            let used = if sharing::is_on() { offset_of!(FilterEntry, seen) + 1 } else { countdown };
+            cold.store_byte(entry(ENTRY_BYTES + used), u8::MAX);
+            offset_in_unit(cold);
+            cold.jump().bind(hot.here);
+        }
+        check_exclusive(hot, 0, missed);
+        if sharing::is_on() {
+            hot.decrement_word(entry(countdown));
+            hot.jump_if(Equal).bind(missed);
+        } else if count::models_cache() {
+            hot.store_byte(entry(countdown), 1);
+        }
+    }
+
+    /// Counts in the front table. The shadow's value is in r10. With no `cold`, all of it goes in `code`.
+    fn small(&mut self, code: &mut Emitter, cold: Option<&mut Emitter>) {
+        code.long_op(op::ADD, R11, register(R10));
+        code.constant(R10, u64::from(self.access.site) << 32);
+        code.quad(op::ADD, R11, register(R10));
+        code.crc32(R10, R11);
+        code.long_op(op::AND, R10, own(COUNTERS + offset_of!(Counters, front.mask)));
+        code.quad(op::ADD, R10, own(COUNTERS + offset_of!(Counters, front.address)));
+        code.quad(op::CMP, R11, at(R10, offset_of!(Slot, key) as i32));
+        let (missed, hit) = (code.jump_if(NotEqual), code.here);
+        code.increment(at(R10, offset_of!(Slot, accesses) as i32));
+        let code = cold.unwrap_or_else(|| {
+            self.done.push(code.jump());
+            code
+        });
+        missed.bind(code.here);
+        code.arithmetic(Quad, Arithmetic::Xor, register(R10), size_of::<Slot>() as i32);
+        code.quad(op::CMP, R11, at(R10, offset_of!(Slot, key) as i32));
+        code.jump_if(Equal).bind(hit);
+        self.call(code, Event::SmallCell);
+    }
+
+    /// Counts the cell in r11 in the lattice that the site used last for the way in r10, and extends it upwards if need
+    /// be. Otherwise it falls out of the cold code.
+    fn latest_lattice(&mut self, hot: &mut Emitter, cold: &mut Emitter, row: u16) {
+        let lattice = |field| own_element(NO_LATTICE + field, R10, 1);
+        hot.quad(op::LOAD, R10, in_row(row, R10));
+        let off_stride = position(hot, lattice);
+        hot.quad(op::CMP, R9, lattice(offset_of!(Lattice, limit)));
+        hot.jump_if(Above).bind(cold.here);
+        cold.quad(op::CMP, R9, lattice(offset_of!(Lattice, reach)));
+        let elsewhere = cold.jump_if(Above);
+        cold.quad(op::STORE, R9, lattice(offset_of!(Lattice, limit)));
+        cold.jump().bind(hot.here);
+        hot.increment(lattice(offset_of!(Lattice, counts.accesses)));
+        [off_stride, elsewhere].into_iter().for_each(|branch| branch.bind(cold.here));
+    }
+
+    /// Counts the cell in r11 in whichever lattice of its class has it, and keeps that one at hand in the row.
+    fn search_lattices(&mut self, code: &mut Emitter, row: Option<u16>) {
+        let lattice = |field: usize| at(R10, field as i32);
+        code.quad(op::LOAD, R10, register(R11));
+        code.shift_right(Quad, R10, wire::OFFSET_BITS);
+        code.long_op(op::LEA, R10, at(R10, SiteCache::spread(self.access.site) as i32));
+        code.arithmetic(Long, Arithmetic::And, register(R10), SiteCache::RECENT as i32 - 1);
+        code.long_op(op::LOAD, R10, own_element(SITE_CACHE + offset_of!(SiteCache, recent), R10, 4));
+        let try_next = code.here;
+        code.quad(op::ADD, R10, own(COUNTERS + offset_of!(Counters, segment)));
+        code.arithmetic(Long, Arithmetic::Compare, lattice(offset_of!(Lattice, site)), self.access.site as i32);
+        let unknown = code.jump_if(NotEqual);
+        let off_stride = position(code, lattice);
+        code.quad(op::CMP, R9, lattice(offset_of!(Lattice, reach)));
+        let elsewhere = code.jump_if(Above);
+        code.quad(op::CMP, R9, lattice(offset_of!(Lattice, limit)));
+        code.quad(op::MOVE_IF_BELOW, R9, lattice(offset_of!(Lattice, limit)));
+        code.quad(op::STORE, R9, lattice(offset_of!(Lattice, limit)));
+        code.increment(lattice(offset_of!(Lattice, counts.accesses)));
+        if let Some(row) = row.filter(|&row| row != 0) {
+            code.quad(op::SUB, R10, own(COUNTERS + offset_of!(Counters, no_lattice)));
+            way_of_cell(code, R9);
+            code.quad(op::STORE, R10, in_row(row, R9));
+        }
+        self.done.push(code.jump());
+
+        [off_stride, elsewhere].into_iter().for_each(|branch| branch.bind(code.here));
+        code.long_op(op::LOAD, R10, lattice(offset_of!(Lattice, previous)));
+        code.jump().bind(try_next);
+        unknown.bind(code.here);
+        self.call(code, Event::LargeCell);
+    }
+}
