@@ -148,9 +148,8 @@ fn leak_rows(profile: &Profile, query: &Query) -> Option<Rows> {
 fn stack_row(stack: Stack, values: Vec<u64>) -> (String, Option<Vec<String>>, Vec<u64>) {
     const MATCHED_FRAMES: usize = 3;
     let origin = stack.origin().map(Source::key);
-    let frames = stack.frames().skip_while(|frame| Some(frame.key()) != origin).enumerate();
-    let own = frames.filter(|(index, frame)| *index == 0 || !frame.is_library() && !frame.is_named("_start"));
-    let mut functions: Vec<_> = own.map(|(_, frame)| stable_name(frame)).collect();
+    let frames = stack.own_frames().into_iter().skip_while(|frame| Some(frame.key()) != origin);
+    let mut functions: Vec<_> = frames.map(stable_name).collect();
     functions.dedup();
     functions.truncate(MATCHED_FRAMES);
     (functions.first().cloned().unwrap_or_else(|| "(no stack)".into()), Some(functions), values)

@@ -89,7 +89,8 @@ fn groups<'a>(profile: &'a Profile, query: &Query) -> (Vec<Group<'a>>, Vec<Suppr
     let mut suppressed: Vec<_> = query.suppressions.patterns().map(unused).collect();
     let mut groups = BTreeMap::new();
     for found in profile.processes.iter().flat_map(|process| &process.leaks).flat_map(|leaks| &leaks.groups) {
-        let (kind, ty, stack) = (found.state, found.ty, Stack::new(profile, found.stack));
+        let (kind, ty, stack) =
+            (found.state, found.ty.map(|ty| profile.unwrapped(ty)), Stack::new(profile, found.stack));
         let matching = if kind == Reachability::Reachable { Vec::new() } else { query.suppressions.matching(stack) };
         for &index in &matching {
             suppressed[index].blocks = total([suppressed[index].blocks, found.blocks]);

@@ -20,7 +20,7 @@ pub fn find_types(profile: &Profile, name: &str) -> Result<Vec<TypeId>, Error> {
 }
 
 fn records(profile: &Profile) -> impl Iterator<Item = (TypeId, &Type)> {
-    (0..).map(TypeId).zip(&profile.types).filter(|(_, ty)| ty.record_kind().is_some())
+    (0..).map(TypeId).zip(&profile.types).filter(|(_, ty)| ty.record_kind().is_some() && ty.wrapped().is_none())
 }
 
 /// The types that an access or a heap block is in, at any depth.
@@ -34,7 +34,7 @@ fn counted_types(profile: &Profile) -> FxHashSet<TypeId> {
         }
     }
     let sites = profile.processes.iter().flat_map(|process| &process.heap).flat_map(|heap| &heap.sites);
-    counted.extend(sites.filter_map(|site| site.ty));
+    counted.extend(sites.filter_map(|site| site.ty).map(|ty| profile.unwrapped(ty)));
     counted
 }
 

@@ -2,8 +2,8 @@
 
 use crate::coverage::{self, Coverage};
 use crate::measured::without_misses;
-use crate::{Error, Measured, MissSource, Query, SourceTally, Tally, heap, lookup, require_mode};
-use memops_profile::{Counts, Mode, Profile, StackId, Subject, TypeId};
+use crate::{Error, Measured, MissSource, Query, Source, SourceTally, Tally, heap, lookup, require_mode};
+use memops_profile::{Access, Counts, Mode, Profile, StackId, Subject, TypeId};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -22,12 +22,15 @@ pub struct Members<'a> {
     pub untyped_sites: Vec<heap::Site<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Member<'a> {
     pub place: String,
     #[serde(flatten)]
     pub tally: Tally,
     pub sources: Vec<SourceTally<'a>>,
+    /// The line with the most L1 misses.
+    #[serde(skip)]
+    pub missing_line: Option<Source<'a>>,
 }
 
 pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Members<'a>, Error> {
@@ -37,10 +40,10 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Members<'a>, Erro
     let only = query.type_name.as_deref().map(|name| lookup::find_types(profile, name)).transpose()?;
     let mut members: Vec<_> = (by_place(profile, only.as_deref()).into_iter())
         .filter(|(place, _)| query.lets_through(place))
-        .map(|(place, (counts, code))| Member {
-            place,
-            tally: measured.tally(counts),
-            sources: SourceTally::busiest(profile, measured, &code),
+        .map(|(place, (counts, code))| {
+            let lines = SourceTally::by_line(profile, measured, &code);
+            let missing_line = lines.iter().rev().max_by_key(|line| line.tally.l1_misses).map(|line| line.source);
+            Member { place, tally: measured.tally(counts), sources: SourceTally::first_few(lines, key), missing_line }
         })
         .collect();
     members.sort_by_cached_key(|member| (Reverse((key(&member.tally), member.tally.heat())), member.place.clone()));
@@ -53,16 +56,17 @@ type Accesses = (Counts, Vec<(StackId, Counts)>);
 
 /// With `only`, the members of those types, wherever they are embedded.
 fn by_place(profile: &Profile, only: Option<&[TypeId]>) -> FxHashMap<String, Accesses> {
-    let mut names: FxHashMap<&Subject, Vec<(String, bool)>> = FxHashMap::default();
+    let mut subjects: FxHashMap<&Subject, Vec<&Access>> = FxHashMap::default();
+    coverage::accesses(profile).for_each(|access| subjects.entry(&access.subject).or_default().push(access));
     let mut places: FxHashMap<String, Accesses> = FxHashMap::default();
-    for access in coverage::accesses(profile) {
-        for (place, is_first) in
-            &*names.entry(&access.subject).or_insert_with(|| places_of(profile, &access.subject, only))
-        {
-            let counts = if *is_first { access.counts } else { without_misses(access.counts) };
-            let (sum, code) = places.entry(place.clone()).or_default();
-            *sum += counts;
-            code.extend(access.code.map(|stack| (stack, counts)));
+    for (subject, accesses) in subjects {
+        for (place, is_first) in places_of(profile, subject, only) {
+            let (sum, code) = places.entry(place).or_default();
+            for access in &accesses {
+                let counts = if is_first { access.counts } else { without_misses(access.counts) };
+                *sum += counts;
+                code.extend(access.code.map(|stack| (stack, counts)));
+            }
         }
     }
     places

@@ -12,6 +12,7 @@ const DEFAULT_ARGUMENTS: &[&str] = &[
     "alloc::alloc::Global",
     "std::hash::random::RandomState",
 ];
+const CLOSURES: &[&str] = &["::{{closure}}", "::{closure", "::{async_", "::{lambda", "::<lambda"];
 const RUST_LIBRARIES: &[&str] = &["alloc", "core", "hashbrown"];
 
 /// A type or a place in at most `width` characters: without default arguments, then without namespaces, then
@@ -53,9 +54,12 @@ pub fn tidy(name: &str) -> String {
     })
 }
 
-/// A function as `name()`, in at most `width` characters.
+/// A function as `name()`, or a closure as `name::{closure}`, in at most `width` characters.
 pub fn function(name: &str, width: usize) -> String {
-    let room = width.saturating_sub(2);
+    let closure = CLOSURES.iter().filter_map(|mark| name.find(mark)).min();
+    let closure = closure.filter(|&at| name[..at].matches('<').count() <= name[..at].matches('>').count());
+    let (name, ending) = closure.map_or((name, "()"), |at| (&name[..at], "::{closure}"));
+    let room = width.saturating_sub(ending.len());
     let mut name = tidy(without_parameters(name));
     if name.chars().count() > room {
         name = bare_function(&name);
@@ -65,7 +69,7 @@ pub fn function(name: &str, width: usize) -> String {
     {
         name = rest.to_owned();
     }
-    format!("{}()", cut_middle(&name, room))
+    cut_middle(&name, room) + ending
 }
 
 /// A function's qualified name without its return type, its template arguments and its parameters.
@@ -85,8 +89,10 @@ pub fn bare_function(name: &str) -> String {
     format!("{}{operator}", &name[start..])
 }
 
+/// The last part of a path, and its folder too where many files have that name.
 pub fn file(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+    let parts = if path.ends_with("/mod.rs") { 2 } else { 1 };
+    path.rmatch_indices('/').nth(parts - 1).map_or(path, |(at, _)| &path[at + 1..])
 }
 
 pub fn cut_middle(text: &str, width: usize) -> String {
@@ -220,6 +226,8 @@ mod tests {
     fn functions_lose_their_parameters() {
         assert_eq!(function("geo::Circle::area(int (*)(void)) const", 40), "geo::Circle::area()");
         assert_eq!(function("geo::Circle::area(int) const", 15), "Circle::area()");
+        assert_eq!(function("app::Shop::work::{{closure}}::{{closure}}", 20), "work::{closure}");
+        assert_eq!(function("main::{lambda(int)#1}::operator()(int) const", 40), "main::{closure}");
         assert_eq!(bare_function("void ns::sort<int>(int*, int*)"), "ns::sort");
         assert_eq!(bare_function("<app::Grid<f32> as core::ops::Drop>::drop"), "app::Grid::drop");
         assert_eq!(bare_function("Key::operator<(Key const&) const"), "Key::operator<");

@@ -14,6 +14,8 @@ pub struct Query {
     /// Allocation wrappers, whose callers are charged instead.
     pub skip: Vec<String>,
     pub tree: Option<Direction>,
+    /// `-E`.
+    pub expand: bool,
     pub suppressions: Suppressions,
 }
 

@@ -1,6 +1,6 @@
 //! Stacks, and the line in a stack that a user can act on.
 
-use crate::{Measured, Tally, names};
+use crate::{Measured, Tally, TallyKey, names};
 use memops_profile::{Counts, Frame, Profile, StackId};
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
@@ -30,9 +30,25 @@ impl<'a> Stack<'a> {
         self.profile.frames_of(self.id).map(Source)
     }
 
-    /// The innermost frame outside the standard libraries, or else the innermost.
+    /// The program's own frames, up to `main`. Where none is its own, all of them.
+    pub fn own_frames(self) -> Vec<Source<'a>> {
+        let is_start_up = |frame: &Source| frame.0.line.is_none() && frame.0.function.as_deref() == Some("_start");
+        let mut own: Vec<_> = self.frames().filter(|frame| !frame.is_library() && !is_start_up(frame)).collect();
+        // Rust's `main` is called by a C `main` that has no source.
+        if let [.., inner, outer] = own[..]
+            && outer.0.line.is_none()
+            && inner.is_named("main")
+        {
+            own.pop();
+        }
+        if own.is_empty() { self.frames().collect() } else { own }
+    }
+
+    /// The innermost frame outside the standard libraries, or else the library's function that was not inlined.
     pub fn source(self) -> Option<Source<'a>> {
-        self.frames().find(|frame| !frame.is_library()).or_else(|| self.frames().next())
+        let address = self.frames().next()?.0.address;
+        let not_inlined = || self.frames().take_while(|frame| frame.0.address == address).last();
+        self.frames().find(|frame| !frame.is_library()).or_else(not_inlined)
     }
 
     /// As [`Stack::source`], past wrappers such as `xmalloc`: the line that wanted the memory.
@@ -100,7 +116,7 @@ impl<'a> Source<'a> {
 
     /// `sweep() flow.c:23`, in about `width` columns. The function gives way first.
     pub fn label(self, width: usize) -> String {
-        const SHORTEST_FUNCTION: usize = 12;
+        const SHORTEST_FUNCTION: usize = 14;
         match self.location() {
             Some(location) => {
                 let room = width.saturating_sub(location.chars().count() + 1).max(SHORTEST_FUNCTION);
@@ -165,7 +181,18 @@ pub struct SourceTally<'a> {
 impl<'a> SourceTally<'a> {
     /// The few lines that made most of these accesses, busiest first.
     pub fn busiest(profile: &'a Profile, measured: Measured, code: &[(StackId, Counts)]) -> Vec<Self> {
+        Self::first_few(Self::by_line(profile, measured, code), |tally| Some(tally.heat()))
+    }
+
+    pub(crate) fn first_few(mut lines: Vec<Self>, key: TallyKey) -> Vec<Self> {
         const KEPT: usize = 5;
+        lines.sort_by_key(|line| Reverse(key(&line.tally)));
+        lines.truncate(KEPT);
+        lines
+    }
+
+    /// Every line, busiest first.
+    pub(crate) fn by_line(profile: &'a Profile, measured: Measured, code: &[(StackId, Counts)]) -> Vec<Self> {
         let mut lines: FxHashMap<LineKey, (Source, Counts)> = FxHashMap::default();
         for &(stack, counts) in code {
             if let Some(source) = Stack::new(profile, Some(stack)).source() {
@@ -174,6 +201,6 @@ impl<'a> SourceTally<'a> {
         }
         let mut lines: Vec<_> = lines.into_values().collect();
         lines.sort_by_key(|&(source, counts)| (Reverse(measured.heat(counts)), source.key()));
-        lines.into_iter().take(KEPT).map(|(source, counts)| Self { source, tally: measured.tally(counts) }).collect()
+        lines.into_iter().map(|(source, counts)| Self { source, tally: measured.tally(counts) }).collect()
     }
 }

@@ -4,14 +4,17 @@ use crate::coverage::{self, Coverage};
 use crate::findings::{self, Finding};
 use crate::heap::{self, Blocks};
 use crate::members::{self, Member};
-use crate::words::total;
+use crate::words::{share, total};
 use crate::{Error, Measured, Query, Stack, Tally, cpu, leaks};
-use memops_profile::{Counts, Mode, Profile, Sampling};
+use memops_profile::{Counts, Identity, Mode, Profile, Sampling};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 const HOTTEST: usize = 3;
+const LEAST_MISS_RATE: f64 = 0.02;
+/// Starting any program takes some thousands.
+const FEWEST_MISSES: u64 = 100_000;
 
 #[derive(Serialize)]
 pub struct Summary<'a> {
@@ -42,6 +45,9 @@ pub struct Summary<'a> {
     pub hottest: Vec<Member<'a>>,
     #[serde(skip)]
     pub cpu: Option<cpu::Cpu<'a>>,
+    /// Empty where misses are too rare to matter.
+    #[serde(skip)]
+    pub most_missed: Vec<Member<'a>>,
 }
 
 #[derive(Serialize)]
@@ -50,6 +56,9 @@ pub struct Process<'a> {
     pub command: &'a [String],
     pub status: Option<i32>,
     pub signal: Option<i32>,
+    /// Accesses, samples and allocations together, which tell the programs that did the work from their launchers.
+    #[serde(skip)]
+    pub activity: u64,
 }
 
 /// A fault of the program itself, such as a double free.
@@ -67,7 +76,7 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Summary<'a>, Erro
     coverage::accesses(profile).for_each(|access| counts += access.counts);
     let members = members::view(profile, query).ok();
     let incidents = incidents(profile);
-    let processes = profile.processes.iter().map(|process| &process.identity);
+    let ranking = members.as_ref().map_or(&[][..], |members| &members.members);
     Ok(Summary {
         mode: profile.run.mode,
         complete: profile.run.complete,
@@ -77,9 +86,7 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Summary<'a>, Erro
         sampling: profile.run.sampling.as_ref(),
         warnings: profile.run.warnings.iter().cloned().chain(incidents.iter().map(Incident::warning)).collect(),
         incidents,
-        processes: processes
-            .map(|p| Process { pid: p.pid, command: &p.command, status: p.status, signal: p.signal })
-            .collect(),
+        processes: profile.processes.iter().map(|process| Process::of(process, measured)).collect(),
         findings: findings::all(profile, query),
         coverage: members.as_ref().map(|members| members.coverage.clone()),
         heap: heap::totals(profile),
@@ -87,9 +94,29 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Summary<'a>, Erro
         run_warnings: &profile.run.warnings,
         measured,
         tally: measured.tally(counts),
-        hottest: members.into_iter().flat_map(|members| members.members).take(HOTTEST).collect(),
         cpu: cpu::view(profile, &Query::default()).ok(),
+        hottest: ranking.iter().take(HOTTEST).cloned().collect(),
+        most_missed: most_missed(ranking, measured.tally(counts)),
     })
+}
+
+fn most_missed<'a>(members: &[Member<'a>], all: Tally) -> Vec<Member<'a>> {
+    let matters = all.l1_misses.is_some_and(|misses| {
+        share(misses, all.heat()) >= LEAST_MISS_RATE && (misses >= FEWEST_MISSES || all.samples.is_some())
+    });
+    let mut missed: Vec<_> = members.iter().filter(|member| matters && member.tally.l1_misses > Some(0)).collect();
+    missed.sort_by_key(|member| Reverse(member.tally.l1_misses));
+    missed.into_iter().take(HOTTEST).cloned().collect()
+}
+
+impl<'a> Process<'a> {
+    fn of(process: &'a memops_profile::Process, measured: Measured) -> Self {
+        let accesses = process.accesses.iter().map(|access| measured.heat(access.counts));
+        let blocks = process.heap.iter().flat_map(|heap| &heap.sites).map(|site| site.stats.blocks);
+        let activity = total(accesses.chain(blocks).chain([process.samples]));
+        let Identity { pid, ref command, status, signal, .. } = process.identity;
+        Self { pid, command, status, signal, activity }
+    }
 }
 
 /// Most frequent first.

@@ -25,10 +25,14 @@ pub struct Node<'a> {
     pub own: u64,
 }
 
-/// Stacks meet where they pass through the same source lines.
-pub fn build<'a>(stacks: impl IntoIterator<Item = (Stack<'a>, u64)>, direction: Direction) -> Vec<Node<'a>> {
+/// Stacks meet where they pass through the same source lines. Library frames stand only in `whole` stacks.
+pub fn build<'a>(
+    stacks: impl IntoIterator<Item = (Stack<'a>, u64)>,
+    direction: Direction,
+    whole: bool,
+) -> Vec<Node<'a>> {
     let path = |(stack, weight): (Stack<'a>, u64)| {
-        let mut frames: Vec<_> = stack.frames().collect();
+        let mut frames = if whole { stack.frames().collect() } else { stack.own_frames() };
         if direction == Direction::TopDown {
             frames.reverse();
         }

@@ -42,6 +42,10 @@ const SEALED_IN_LIBRARY: &[&str] = &[
     "RwLock",
 ];
 
+/// Storage that adds nothing to what it holds, and so nothing to a member's path.
+const TRANSPARENT: &[&str] =
+    &["Cell", "ManuallyDrop", "MaybeDangling", "MaybeUninit", "UnsafeCell", "__aligned_buffer", "__aligned_membuf"];
+
 impl Type {
     /// Empty unless this is a record.
     pub fn fields(&self) -> &[Field] {
@@ -75,6 +79,13 @@ impl Type {
             || self.is_standard_library() && (SEALED_IN_LIBRARY.contains(&bare) || bare.starts_with("Atomic"))
     }
 
+    /// The field that a transparent wrapper such as `MaybeUninit<T>` keeps its value in, with its index.
+    pub fn wrapped(&self) -> Option<(u32, &Field)> {
+        let is_transparent = self.is_standard_library() && TRANSPARENT.contains(&self.bare_name());
+        let value = || (0..).zip(self.fields()).filter(|(_, field)| field.role == FieldRole::Member).last();
+        is_transparent.then(value).flatten()
+    }
+
     /// The value that a Rust lock guards, which is the program's own data.
     fn guarded_field(&self) -> Option<&Field> {
         self.fields().iter().find(|field| self.language == Language::Rust && field.name == "data")
@@ -101,6 +112,14 @@ impl Profile {
     pub fn element_of(&self, mut id: TypeId) -> TypeId {
         while let Shape::Array { element, .. } = self.ty(id).shape {
             id = element;
+        }
+        id
+    }
+
+    /// The type itself, or what its transparent wrappers hold.
+    pub fn unwrapped(&self, mut id: TypeId) -> TypeId {
+        while let Some((_, field)) = self.ty(id).wrapped() {
+            id = field.ty;
         }
         id
     }
@@ -151,7 +170,8 @@ impl Profile {
     /// The type that names a member, and the dotted path in it: the outermost type outside the standard library,
     /// and no further than a lock or an atomic.
     pub fn place_parts(&self, ty: TypeId, path: &[u32]) -> (TypeId, String) {
-        let steps: Vec<_> = self.fields_on(ty, path).collect();
+        let steps: Vec<_> =
+            self.fields_on(ty, path).filter(|&(record, _)| self.ty(record).wrapped().is_none()).collect();
         let is_own = |id: TypeId| {
             let ty = self.ty(id);
             !ty.name.is_empty() && !ty.is_standard_library() && !ty.is_lock_or_atomic()

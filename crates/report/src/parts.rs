@@ -64,7 +64,7 @@ impl TallyColumns {
 
     /// Adds the numbers of misses, which a narrow page leaves out unless they order the table.
     pub fn with_misses(mut self, measured: Measured, sorted_by: &str) -> Self {
-        let column = |title, needed| if needed { Column::right(title) } else { Column::right(title).optional() };
+        let column = |title, needed| if needed { Column::right(title) } else { Column::right(title).spare() };
         let l1 = column("L1 misses", matches!(sorted_by, "misses" | "l1_misses"));
         self.add(measured.misses.is_some(), l1, |tally| count(tally.l1_misses.unwrap_or(0)));
         let ll = column("LL misses", sorted_by == "ll_misses");
@@ -92,10 +92,7 @@ impl TallyColumns {
 /// A stack, innermost first. Without `-E` it has the program's own first few frames.
 pub fn stack(page: &mut Page, stack: Stack, indent: usize) {
     const SHOWN: usize = 4;
-    let all: Vec<_> = stack.frames().collect();
-    let is_own = |frame: &memops_analysis::Source| !frame.is_library() && !frame.is_named("_start");
-    let own: Vec<_> = all.iter().copied().filter(is_own).collect();
-    let frames = if page.options.expand || own.is_empty() { &all } else { &own };
+    let frames = if page.options.expand { stack.frames().collect() } else { stack.own_frames() };
     let shown = if page.options.expand || frames.len() == SHOWN + 1 { frames.len() } else { SHOWN };
     let room = page.width().saturating_sub(indent + 3);
     for (index, frame) in frames.iter().take(shown).enumerate() {

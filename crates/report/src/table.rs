@@ -12,21 +12,33 @@ const SHORTEST: usize = 14;
 pub struct Column {
     pub title: &'static str,
     right: bool,
-    optional: bool,
+    need: Need,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Need {
+    Spare,
+    Optional,
+    Always,
 }
 
 impl Column {
     pub fn left(title: &'static str) -> Self {
-        Self { title, right: false, optional: false }
+        Self { title, right: false, need: Need::Always }
     }
 
     pub fn right(title: &'static str) -> Self {
-        Self { title, right: true, optional: false }
+        Self { title, right: true, need: Need::Always }
     }
 
     /// Left out of a page that is too narrow, the last such column first.
     pub fn optional(self) -> Self {
-        Self { optional: true, ..self }
+        Self { need: Need::Optional, ..self }
+    }
+
+    /// Left out before any that is optional.
+    pub fn spare(self) -> Self {
+        Self { need: Need::Spare, ..self }
     }
 }
 
@@ -93,7 +105,9 @@ impl<'a> Table<'a> {
         let fits =
             |widths: &Vec<(usize, usize)>| widths.iter().map(|(_, width)| width + GAP).sum::<usize>() <= room + GAP;
         while !fits(&widths_at(&kept, READABLE))
-            && let Some(last) = kept.iter().rposition(|&index| self.columns[index].optional)
+            && let Some(last) = [Need::Spare, Need::Optional]
+                .into_iter()
+                .find_map(|need| kept.iter().rposition(|&index| self.columns[index].need == need))
         {
             kept.remove(last);
         }

@@ -6,18 +6,21 @@ use crate::{Query, cost, words};
 use memops_profile::Profile;
 
 const FEWEST_TEMPORARIES: u64 = 5000;
+const FEWEST_IN_A_SITE: u64 = 10;
 const LEAST_SHARE_OF_BLOCKS: f64 = 0.05;
 
 pub fn findings<'a>(profile: &'a Profile, query: &Query) -> Vec<Finding<'a>> {
-    let sites = sites(profile, &query.skip);
+    let mut sites = sites(profile, &query.skip);
     let all_blocks = words::total(sites.iter().map(|site| site.blocks.blocks));
+    // A line's long-lived blocks say nothing about the size of its temporary ones.
+    sites.retain(|site| site.blocks.temporary_blocks >= FEWEST_IN_A_SITE);
     let matters = |count| count >= FEWEST_TEMPORARIES && words::share(count, all_blocks) >= LEAST_SHARE_OF_BLOCKS;
     (by_line(&sites).into_iter().filter(|line| matters(line.blocks.temporary_blocks)))
         .map(|LineBlocks { source: origin, blocks }| Finding {
             kind: FindingKind::TemporaryAllocations,
             subject: origin.function(),
             text: format!(
-                "{origin} frees {} of {} before allocating another: {} of all allocations",
+                "{origin} allocates and at once frees {} of {}: {} of all allocations",
                 words::plural(blocks.temporary_blocks, "block"),
                 blocks.sizes(),
                 words::percent(blocks.temporary_blocks, all_blocks),

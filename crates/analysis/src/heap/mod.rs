@@ -2,7 +2,7 @@
 
 mod findings;
 mod sites;
-pub(crate) mod timeline;
+pub mod timeline;
 
 pub use findings::findings;
 pub(crate) use sites::keep_concurrent_peaks;
@@ -106,7 +106,7 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Heap<'a>, Error> 
         totals: found.then_some(totals),
         types: ranked(by_type(&sites), |entry| rank(&entry.blocks)),
         lines: ranked(by_line(&sites), |line| rank(&line.blocks)),
-        tree: query.tree.map(|direction| tree::build(weighted, direction)),
+        tree: query.tree.map(|direction| tree::build(weighted, direction, query.expand)),
         sorted_by,
         timeline: timeline::combined(profile),
         copies: exact.then(|| events(profile, query, heaps().flat_map(|heap| &heap.copies))),

@@ -120,16 +120,11 @@ pub fn sites<'a>(profile: &'a Profile, skip: &[String]) -> Vec<Site<'a>> {
             let stack = Stack::new(profile, site.stack).skipping(skip);
             let blocks = Blocks::of(site, (start..end).contains(&peak_ns));
             let histogram = site.usage.as_ref().and_then(|usage| usage.histogram.as_deref());
-            match sites.entry((stack.id, site.ty)) {
+            let ty = site.ty.map(|ty| profile.unwrapped(ty));
+            match sites.entry((stack.id, ty)) {
                 Entry::Vacant(entry) => {
-                    let type_name = site.ty.map(|ty| profile.type_name(ty));
-                    entry.insert(Site {
-                        stack,
-                        ty: site.ty,
-                        type_name,
-                        blocks,
-                        histogram: histogram.map(<[_]>::to_vec),
-                    });
+                    let type_name = ty.map(|ty| profile.type_name(ty));
+                    entry.insert(Site { stack, ty, type_name, blocks, histogram: histogram.map(<[_]>::to_vec) });
                 }
                 Entry::Occupied(entry) => {
                     let sum = entry.into_mut();

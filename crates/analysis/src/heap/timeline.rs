@@ -1,22 +1,35 @@
 //! One timeline for all the processes.
 
 use super::sites::life;
-use memops_profile::{Profile, Timeline, TimelinePoint};
+use crate::words::total;
+use memops_profile::{Heap, Profile, Timeline, TimelinePoint};
 
 const MAX_POINTS: usize = 2000;
 
+/// A process's timeline with a point at its peak, which may lie between the recorded ones.
+pub fn of(heap: &Heap) -> Timeline {
+    let mut timeline = heap.timeline.clone();
+    let live_bytes = total(heap.sites.iter().map(|site| site.stats.peak_bytes));
+    let after = timeline.points.partition_point(|point| point.time_ns < heap.peak_ns);
+    if let Some(&near) = timeline.points.get(after).or(timeline.points.last())
+        && timeline.points.iter().all(|point| point.live_bytes < live_bytes)
+    {
+        timeline.points.insert(after, TimelinePoint { time_ns: heap.peak_ns, live_bytes, ..near });
+    }
+    timeline
+}
+
 pub fn combined(profile: &Profile) -> Timeline {
-    let timelines: Vec<_> =
-        profile.processes.iter().filter_map(|p| Some((&p.heap.as_ref()?.timeline, life(p).1))).collect();
-    if let [(only, _)] = timelines[..] { only.clone() } else { sum(&timelines) }
+    let timelines: Vec<_> = profile.processes.iter().filter_map(|p| Some((of(p.heap.as_ref()?), life(p).1))).collect();
+    if let [(only, _)] = &timelines[..] { only.clone() } else { sum(&timelines) }
 }
 
 /// Each timeline holds a point until its next one, and its last point until the end that is given with it.
-pub fn sum(timelines: &[(&Timeline, u64)]) -> Timeline {
+pub fn sum(timelines: &[(Timeline, u64)]) -> Timeline {
     let mut changes = Vec::new();
-    for &(timeline, end_ns) in timelines {
+    for (timeline, end_ns) in timelines {
         let last_ns = timeline.points.last().map_or(0, |point| point.time_ns);
-        let end = TimelinePoint { time_ns: end_ns.max(last_ns.saturating_add(1)), live_bytes: 0, resident_bytes: 0 };
+        let end = TimelinePoint { time_ns: last_ns.saturating_add(1).max(*end_ns), live_bytes: 0, resident_bytes: 0 };
         let mut before = (0, 0);
         for point in timeline.points.iter().chain((end.time_ns < u64::MAX).then_some(&end)) {
             let now = (i128::from(point.live_bytes), i128::from(point.resident_bytes));

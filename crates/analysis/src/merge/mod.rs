@@ -36,7 +36,7 @@ impl Merger {
         }
         fold::compact(&mut self.sum);
         if let Some(heap) = &mut self.sum.heap {
-            let ends_at_last_point = [(&heap.timeline, 0), (&timeline, 0)];
+            let ends_at_last_point = [(std::mem::take(&mut heap.timeline), 0), (timeline, 0)];
             heap.timeline = heap::timeline::sum(&ends_at_last_point);
         }
         Ok(())

@@ -44,9 +44,12 @@ pub enum Idle {
 pub struct Member<'a> {
     #[serde(skip)]
     pub field: &'a Field,
-    /// The member's type, or that of its elements.
+    /// The member's type, or what its arrays and transparent wrappers hold.
     #[serde(skip)]
     pub element: &'a Type,
+    /// False for an empty class, a marker type, and an arm of an enum that has no fields.
+    #[serde(skip)]
+    pub holds_data: bool,
     pub path: String,
     #[serde(rename = "type")]
     pub type_name: String,
@@ -121,6 +124,11 @@ fn serialize_leaves<S: Serializer>(fields: &[Member], serializer: S) -> Result<S
     serializer.collect_seq(leaves(fields))
 }
 
+fn part(usage: Option<&Usage>, field: u32) -> Option<&Usage> {
+    usage?.fields.get(&field)
+}
+
+#[derive(Clone, Copy)]
 struct Parent<'p> {
     path: &'p str,
     offset: u64,
@@ -156,21 +164,24 @@ impl<'a> Builder<'a> {
     }
 
     fn member(&mut self, field: &'a Field, index: u32, parent: &Parent) -> Member<'a> {
-        let (ty, element) = (self.profile.ty(field.ty), self.profile.ty(self.profile.element_of(field.ty)));
-        let usage = parent.usage.and_then(|usage| usage.fields.get(&index));
-        let elsewhere = parent.elsewhere.and_then(|usage| usage.fields.get(&index));
+        let ty = self.profile.ty(field.ty);
+        let (usage, elsewhere) = (part(parent.usage, index), part(parent.elsewhere, index));
         let dot = if parent.path.is_empty() || field.step().is_empty() { "" } else { "." };
         let path = format!("{}{dot}{}", parent.path, field.step());
         let offset = parent.offset + field.offset;
-        let opens = (field.step().is_empty() || field.role == FieldRole::Variant || !self.profile.is_leaf(field.ty))
+        let whole = Parent { path: &path, offset, usage, elsewhere, shared: parent.shared };
+        let (inside, element, is_array) = self.through_wrappers(field.ty, whole);
+        let opens = (field.step().is_empty() || field.role == FieldRole::Variant || !self.profile.is_leaf(element))
             && (self.room > 0 || usage.is_some());
-        let inner_path = if matches!(ty.shape, Shape::Array { .. }) { format!("{path}[]") } else { path.clone() };
-        let inner = Parent { path: &inner_path, offset, usage, elsewhere, shared: parent.shared };
-        let fields = if opens { self.members(element, &inner) } else { Vec::new() };
-        let has_bytes = self.profile.holds_data(ty) && !(field.role == FieldRole::Variant && fields.is_empty());
+        let (element, inner_path) =
+            (self.profile.ty(element), if is_array { format!("{path}[]") } else { path.clone() });
+        let fields = if opens { self.members(element, &Parent { path: &inner_path, ..inside }) } else { Vec::new() };
+        let (idle, no_arm) = (self.idle(&whole), self.no_arm(inside.usage).filter(|_| !fields.is_empty()));
+        let holds_data = self.profile.holds_data(ty) && !(field.role == FieldRole::Variant && fields.is_empty());
         Member {
             field,
             element,
+            holds_data,
             path,
             type_name: format!("{}{}", field.spelling.0, field.spelling.1),
             offset,
@@ -178,10 +189,23 @@ impl<'a> Builder<'a> {
             bit_offset: field.bits.map(|bits| bits.offset),
             bit_size: field.bits.map(|bits| bits.size),
             tally: self.measured.tally(usage.map(|usage| usage.counts).unwrap_or_default()),
-            idle: self.idle(&inner).filter(|_| has_bytes),
+            idle: idle.filter(|_| holds_data),
             sources: SourceTally::busiest(self.profile, self.measured, usage.map_or(&[], |usage| &usage.code)),
-            no_arm: self.no_arm(usage).filter(|_| !fields.is_empty()),
+            no_arm,
             fields,
+        }
+    }
+
+    /// What lies inside a member's arrays and transparent wrappers, its type, and whether there was an array.
+    fn through_wrappers<'p>(&self, mut ty: TypeId, mut at: Parent<'p>) -> (Parent<'p>, TypeId, bool) {
+        let mut is_array = false;
+        loop {
+            is_array |= matches!(self.profile.ty(ty).shape, Shape::Array { .. });
+            ty = self.profile.element_of(ty);
+            let Some((index, value)) = self.profile.ty(ty).wrapped() else { return (at, ty, is_array) };
+            [at.usage, at.elsewhere].into_iter().flatten().for_each(|usage| at.shared += usage.own);
+            (at.usage, at.elsewhere) = (part(at.usage, index), part(at.elsewhere, index));
+            (at.offset, ty) = (at.offset + value.offset, value.ty);
         }
     }
 

@@ -32,7 +32,7 @@ impl Usage {
     }
 }
 
-/// The usage of each record that `wanted` accepts, given how deep it is embedded.
+/// The usage of each record that `wanted` accepts, given how deep it is embedded. A transparent wrapper is no level.
 pub fn gather(profile: &Profile, wanted: impl Fn(usize, TypeId) -> bool) -> FxHashMap<TypeId, Usage> {
     let mut usages: FxHashMap<TypeId, Usage> = FxHashMap::default();
     // For each depth, the first path that entered the object which the present path is in.
@@ -45,7 +45,9 @@ pub fn gather(profile: &Profile, wanted: impl Fn(usize, TypeId) -> bool) -> FxHa
             entered_by.truncate(1 + path.iter().zip(previous).take_while(|(a, b)| a == b).count());
             entered_by.resize(path.len() + 1, index);
             let counts = if index == 0 { access.counts } else { without_misses(access.counts) };
-            for (depth, id) in records_on(profile, *ty, path).filter(|&(depth, id)| wanted(depth, id)) {
+            let is_wrapper = |&(steps, id): &(usize, TypeId)| steps < path.len() && profile.ty(id).wrapped().is_some();
+            let records = records_on(profile, *ty, path).filter(|record| !is_wrapper(record)).enumerate();
+            for (_, (depth, id)) in records.filter(|&(nesting, (_, id))| wanted(nesting, id)) {
                 usages.entry(id).or_default().add(&path[depth..], (number, entered_by[depth]), access.code, counts);
             }
         }

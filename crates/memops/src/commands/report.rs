@@ -119,6 +119,12 @@ impl Args {
             Tree::TopDown => Direction::TopDown,
             Tree::Callers => Direction::Callers,
         });
-        Ok(Query { type_name: self.type_name.clone(), sort: self.sort.clone(), tree, ..self.stacks.query()? })
+        Ok(Query {
+            type_name: self.type_name.clone(),
+            sort: self.sort.clone(),
+            tree,
+            expand: self.expand,
+            ..self.stacks.query()?
+        })
     }
 }

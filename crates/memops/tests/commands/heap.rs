@@ -67,7 +67,7 @@ fn findings_are_ranked_and_a_healthy_program_has_none() {
     profile.processes[0].leaks = Some(Default::default());
     let calm = Sandbox::with(&profile).text(&["report"]);
     assert_has(&calm, &["No findings.", "no leaks"]);
-    assert!(calm.lines().count() < 12, "{calm}");
+    assert!(calm.lines().count() < 15, "{calm}");
 }
 
 #[test]

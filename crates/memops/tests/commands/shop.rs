@@ -120,7 +120,9 @@ impl Shop {
         let some = self.record(Rust, Struct, "core::option::Option<u32>::Some", 8, &[("__0", word, 4)]);
         let option = self.record(Rust, Enum, "core::option::Option<u32>", 8, &[("None", none, 0), ("Some", some, 0)]);
         let name = "std::sync::poison::mutex::Mutex<core::option::Option<u32>>";
-        let mutex = self.record(Rust, Struct, name, 12, &[("inner", word, 0), ("data", option, 4)]);
+        let cell =
+            self.record(Rust, Struct, "core::cell::UnsafeCell<core::option::Option<u32>>", 8, &[("value", option, 0)]);
+        let mutex = self.record(Rust, Struct, name, 12, &[("inner", word, 0), ("data", cell, 4)]);
         let registry = self.record(Rust, Struct, "app::Registry", 12, &[("names", mutex, 0)]);
         self.record(
             Rust,
@@ -162,7 +164,7 @@ impl Shop {
             (members(types.circle, &[&[0, 0]]), ("geo::Circle::draw(int) const", 50), counts(60, 0, 0)),
             (members(types.circle, &[&[2, 0, 0]]), ("geo::Circle::draw(int) const", 51), counts(20, 20, 0)),
             (members(types.registry, &[&[1, 0, 0]]), ("app::lookup", 60), counts(30, 30, 0)),
-            (members(types.registry, &[&[1, 0, 1, 1, 0]]), ("app::lookup", 61), counts(30, 0, 0)),
+            (members(types.registry, &[&[1, 0, 1, 0, 1, 0]]), ("app::lookup", 61), counts(30, 0, 0)),
             (Subject::Scalar { variable: Some("ticks".into()), ty: types.long }, ("main", 70), counts(0, 500, 0)),
             (Subject::Unknown(UnknownReason::NoEvidence), ("parse", 80), counts(841, 0, 0)),
         ];

@@ -40,6 +40,7 @@ fn leaves_have_the_paths_that_users_write() {
     assert_eq!(entry(members("geo::Circle"), "path", "layer")["reads"], 60);
     assert_eq!(entry(members("geo::Circle"), "path", "uses")["writes"], 20);
     assert_eq!(figures(entry(members("order"), "path", "paid")), json!([0, 3, 0]));
+    assert_eq!(entry(members("alloc::sync::ArcInner<app::Registry>"), "path", "data.names.data.Some.__0")["reads"], 30);
     let gift = entry(members("order"), "path", "gift");
     assert_eq!(json!([gift["offset"], gift["bit_offset"], gift["bit_size"]]), json!([152, 1, 2]));
 }
@@ -124,4 +125,16 @@ fn without_debug_info_accesses_go_by_site_and_offset() {
         json!([unknown["function"], unknown["reason"], unknown["reads"]]),
         json!(["total", "no_debug_info", 200_400])
     );
+}
+
+#[test]
+fn the_demo_shows_a_layout_and_keeps_its_recording() {
+    let sandbox = Sandbox::new();
+    assert_has(
+        &sandbox.text(&["demo"]),
+        &["struct flow {", "char comment[56]; /* 136 56 never touched", "sweep() demo.c:"],
+    );
+    let flow = &sandbox.json(&["report", "-C", "flow"])["types"][0];
+    // Thirty sweeps over 32,768 flows.
+    assert_eq!(entry(&flow["members"], "path", "deadline")["reads"], 983_040);
 }

@@ -1,6 +1,7 @@
 //! A timeline in the Trace Event format, which ui.perfetto.dev opens.
 
 use super::Export;
+use memops_analysis::heap::timeline;
 use memops_analysis::words;
 use memops_profile::{Process, Profile};
 use serde_json::{Value, json};
@@ -34,7 +35,7 @@ fn lifetime(process: &Process, events: &mut Vec<Value>) {
 }
 
 fn heap_counters(process: &Process, events: &mut Vec<Value>) {
-    for point in process.heap.iter().flat_map(|heap| &heap.timeline.points) {
+    for point in process.heap.iter().flat_map(|heap| timeline::of(heap).points) {
         for (name, bytes) in [("live heap", point.live_bytes), ("resident", point.resident_bytes)] {
             let (pid, time) = (process.identity.pid, micros(point.time_ns));
             events.push(json!({ "ph": "C", "name": name, "pid": pid, "ts": time, "args": { "bytes": bytes } }));

@@ -11,7 +11,7 @@ const FINDINGS: usize = 6;
 /// So that many small leaks do not push every other kind off the screen.
 const FINDINGS_OF_ONE_KIND: usize = 2;
 const INCIDENTS: usize = 3;
-const PROCESSES: usize = 5;
+const PROCESSES: usize = 3;
 const LABEL_WIDTH: usize = 10;
 
 impl Show for Summary<'_> {
@@ -104,11 +104,19 @@ fn accesses(page: &mut Page, summary: &Summary) {
         None => fact(page, "Accesses", &text),
     }
     let mut table = Table::new([Column::left(""), Column::left(""), Column::right(""), Column::left("").optional()]);
-    for (index, member) in summary.hottest.iter().enumerate() {
-        let label = Line::new(Style::Faint, if index == 0 { "Hottest" } else { "" }).left_in(LABEL_WIDTH - 2);
-        let share = words::percent(member.tally.heat(), coverage.accesses);
-        let source = member.sources.first().map(|line| Cell::Source(line.source));
-        table.row([label.into(), Cell::Name(&member.place), share.into()].into_iter().chain(source));
+    let hottest = summary.hottest.iter().map(|member| {
+        (member, words::percent(member.tally.heat(), coverage.accesses), member.sources.first().map(|line| line.source))
+    });
+    let all_misses = summary.tally.l1_misses.unwrap_or(0);
+    let missed = (summary.most_missed.iter())
+        .map(|member| (member, words::percent(member.tally.l1_misses.unwrap_or(0), all_misses), member.missing_line));
+    for (label, rows) in [("Hottest", Vec::from_iter(hottest)), ("Misses", missed.collect())] {
+        for (index, (member, share, source)) in rows.into_iter().enumerate() {
+            let label = Line::new(Style::Faint, if index == 0 { label } else { "" }).left_in(LABEL_WIDTH - 2);
+            table.row(
+                [label.into(), Cell::Name(&member.place), share.into()].into_iter().chain(source.map(Cell::Source)),
+            );
+        }
     }
     table.write(page, 0);
 }
@@ -146,9 +154,11 @@ fn processes(page: &mut Page, processes: &[Process]) {
         return;
     }
     let name = |process: &Process| format!("{} ({})", words::program(process.command), process.pid);
-    let mut names: Vec<_> = processes.iter().take(PROCESSES).map(name).collect();
+    let mut busiest: Vec<_> = processes.iter().collect();
+    busiest.sort_by_key(|process| std::cmp::Reverse(process.activity));
+    let mut names: Vec<_> = busiest.into_iter().take(PROCESSES).map(name).collect();
     names.extend((processes.len() > PROCESSES).then(|| format!("and {} more", processes.len() - PROCESSES)));
-    fact(page, "Processes", &format!("{}; --process PID picks one", names.join(", ")));
+    fact(page, "Processes", &format!("{}; `--process PID` picks one", names.join(", ")));
 }
 
 fn warnings(page: &mut Page, summary: &Summary) {

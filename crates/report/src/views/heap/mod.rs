@@ -121,12 +121,17 @@ fn event_table(page: &mut Page, title: &str, titles: [&'static str; 2], events: 
         return;
     }
     page.heading(format!("{title}: {}", unit(words::total(events.iter().map(|entry| entry.total)))));
-    let places = [Column::left("at"), Column::left("called by").optional()];
+    let places = [Column::left("at"), Column::left("called by").optional(), Column::left("through").spare()];
     let mut table = Table::new(titles.map(Column::right).into_iter().chain(places));
     let shown = page.top(events, EVENTS);
     for entry in shown {
-        let caller = entry.stack.frames().filter(|frame| !frame.is_library()).nth(1);
-        let places = entry.stack.source().into_iter().chain(caller).map(Cell::Source);
+        let own = entry.stack.own_frames();
+        let library = entry.stack.frames().take_while(|frame| frame.is_library()).last();
+        let through = library.and_then(|frame| frame.0.function.as_deref()).map(Cell::Function);
+        let places = [0, 1]
+            .map(|depth| own.get(depth).map_or("".into(), |frame| Cell::Source(*frame)))
+            .into_iter()
+            .chain(through);
         table.row([unit(entry.total).into(), words::count(entry.events).into()].into_iter().chain(places));
     }
     table.write(page, 0);

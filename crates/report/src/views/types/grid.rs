@@ -12,10 +12,12 @@ const NEVER_TOUCHED: &str = "never touched";
 /// `/* ` and ` */`, and the space before them.
 const COMMENT_MARKS: usize = 7;
 const NARROWEST_CODE: usize = 22;
-const WIDEST_CODE: usize = 56;
-const NARROWEST_SOURCE: usize = 22;
+const WIDEST_CODE: usize = 72;
+const NARROWEST_SOURCE: usize = 20;
 const WIDEST_SOURCE: usize = 48;
+/// A page narrower than these has shallow indents, and then tight columns with a short bar.
 const NARROW_PAGE: usize = 100;
+const WIDE_PAGE: usize = 120;
 
 struct Grid {
     counts: TallyColumns,
@@ -52,7 +54,7 @@ pub fn write(page: &mut Page, layout: &Layout, measured: Measured) {
 
 impl Grid {
     fn new(width: usize, layout: &Layout, rows: &[Row], measured: Measured) -> Self {
-        let narrow = width < NARROW_PAGE;
+        let (narrow, wide) = (width < NARROW_PAGE, width >= WIDE_PAGE);
         let members = || {
             rows.iter().filter_map(|row| if let RowKind::Member(_, member) = row.kind { Some(member) } else { None })
         };
@@ -60,10 +62,10 @@ impl Grid {
             counts: TallyColumns::new(measured, [&layout.tally].into_iter()),
             counted: measured != Measured::default(),
             widths: Vec::new(),
-            gap: if narrow { 1 } else { 2 },
+            gap: if wide { 2 } else { 1 },
             indent: if narrow { 2 } else { 4 },
             code: 0,
-            bar: if narrow { 6 } else { 10 },
+            bar: if wide { 10 } else { 6 },
             note_room: 0,
             note: 0,
             most: members().map(|member| member.tally.heat()).max().unwrap_or(0),

@@ -56,9 +56,7 @@ impl<'a> Rows<'a> {
         let has_gaps = !overlaps && role != FieldRole::Variant;
         let (first_line, unused_before) = (self.cache_line, self.unused_bits);
         let mut end = bits(offset);
-        for member in
-            members.iter().filter(|member| member.size > 0 || !ty.is_standard_library() || member.tally.heat() > 0)
-        {
+        for member in members.iter().filter(|member| !is_marker(member, ty)) {
             let start = bits(member.offset) + u128::from(member.bit_offset.unwrap_or(0));
             if overlaps {
                 self.cache_line = first_line;
@@ -87,7 +85,7 @@ impl<'a> Rows<'a> {
         let is_base = matches!(role, FieldRole::Base | FieldRole::VirtualBase);
         let end = start + member.bit_size.map_or(bits(member.size), u128::from);
         let is_part_of_parent = member.field.step().is_empty() || role == FieldRole::Variant;
-        if role == FieldRole::Variant && member.fields.is_empty() && member.tally.heat() == 0 {
+        if role == FieldRole::Variant && !member.holds_data && member.tally.heat() == 0 {
             self.rows.push(Row { depth, kind: RowKind::Brace(syntax::declaration(self.language, member)) });
             return start;
         }
@@ -95,7 +93,7 @@ impl<'a> Rows<'a> {
         let is_idle_library = member.idle == Some(Idle::NeverTouched) && member.element.is_standard_library();
         if member.fields.is_empty() || is_idle_library || !(self.expand || is_part_of_parent) {
             self.rows.push(Row { depth, kind: RowKind::Member(syntax::declaration(self.language, member), member) });
-            return if is_base && member.element.fields().is_empty() { start } else { end };
+            return end;
         }
         let (opening, closing) = syntax::braces(self.language, member);
         self.rows.push(Row { depth, kind: RowKind::Brace(opening) });
@@ -130,6 +128,13 @@ impl<'a> Rows<'a> {
             self.rows.push(Row { depth, kind: RowKind::Boundary(text) });
         }
     }
+}
+
+/// An empty base class, or a library's own field of no size.
+fn is_marker(member: &Member, parent: &Type) -> bool {
+    let is_hidden =
+        member.field.role == FieldRole::Base || parent.is_standard_library() && member.field.role == FieldRole::Member;
+    is_hidden && !member.holds_data && member.tally.heat() == 0
 }
 
 fn bits(bytes: u64) -> u128 {
