@@ -91,6 +91,12 @@ impl<'a> Source<'a> {
         (frame.function.as_deref(), frame.file.as_deref().or(frame.module.as_deref()), position)
     }
 
+    /// What tells two functions apart: a name and a module, or without a name the address.
+    pub fn function_key(self) -> LineKey<'a> {
+        let frame = self.0;
+        (frame.function.as_deref(), frame.module.as_deref(), if frame.function.is_some() { 0 } else { frame.address })
+    }
+
     /// The function's full name, or its module and address.
     pub fn function(self) -> String {
         match (&self.0.function, self.module()) {

@@ -100,6 +100,12 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Summary<'a>, Erro
     })
 }
 
+impl Summary<'_> {
+    pub fn lacks_debug_info(&self) -> bool {
+        self.coverage.as_ref().is_some_and(Coverage::lacks_debug_info)
+    }
+}
+
 fn most_missed<'a>(members: &[Member<'a>], all: Tally) -> Vec<Member<'a>> {
     let matters = all.l1_misses.is_some_and(|misses| {
         share(misses, all.heat()) >= LEAST_MISS_RATE && (misses >= FEWEST_MISSES || all.samples.is_some())

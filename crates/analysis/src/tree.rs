@@ -31,6 +31,16 @@ pub fn build<'a>(
     direction: Direction,
     whole: bool,
 ) -> Vec<Node<'a>> {
+    build_by(stacks, direction, whole, Source::key)
+}
+
+/// As [`build`], where stacks meet at frames that have the same `key`.
+pub fn build_by<'a>(
+    stacks: impl IntoIterator<Item = (Stack<'a>, u64)>,
+    direction: Direction,
+    whole: bool,
+    key: fn(Source<'a>) -> LineKey<'a>,
+) -> Vec<Node<'a>> {
     let path = |(stack, weight): (Stack<'a>, u64)| {
         let mut frames = if whole { stack.frames().collect() } else { stack.own_frames() };
         if direction == Direction::TopDown {
@@ -38,7 +48,7 @@ pub fn build<'a>(
         }
         (frames, weight)
     };
-    from_paths(stacks.into_iter().map(path), Source::key)
+    from_paths(stacks.into_iter().filter(|(_, weight)| *weight > 0).map(path), key)
 }
 
 /// Paths start at the root, and meet where their frames have the same `key`.

@@ -7,6 +7,7 @@ pub mod export;
 pub mod line;
 pub mod page;
 pub mod parts;
+mod phrases;
 pub mod table;
 mod views;
 

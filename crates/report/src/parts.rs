@@ -1,11 +1,12 @@
 //! Pieces that several views share.
 
+pub use crate::phrases::*;
 use crate::table::{Cell, Column};
 use crate::{Line, Page, Style};
 use memops_analysis::coverage::Coverage;
 use memops_analysis::tree::Node;
-use memops_analysis::{Measured, MissSource, Stack, Tally, words};
-use memops_profile::{Counts, UnknownReason};
+use memops_analysis::{Measured, Stack, Tally, words};
+use memops_profile::Counts;
 
 /// A count, with a dot for none so that the others stand out.
 pub fn count(value: u64) -> Line {
@@ -139,23 +140,6 @@ pub fn tree(page: &mut Page, nodes: &[Node], amount: &dyn Fn(u64) -> String) {
     }
 }
 
-pub fn reason(reason: UnknownReason) -> &'static str {
-    match reason {
-        UnknownReason::NoDebugInfo => "no debug info",
-        UnknownReason::NoEvidence => "no type evidence",
-        UnknownReason::Conflict => "conflicting types",
-        UnknownReason::CompilerData => "compiler data",
-        UnknownReason::Overflow => "counters full",
-    }
-}
-
-pub const HOW_TO_GET_TYPES: &str = "rebuild with -g, install the debug packages, or set DEBUGINFOD_URLS or --debug-dir";
-
-/// `12.3M accesses`, or samples.
-pub fn accesses(measured: Measured, value: u64) -> String {
-    words::plural(value, if measured.samples { "sample" } else { "access" })
-}
-
 /// What the counts above cover and what they mean.
 pub fn coverage(page: &mut Page, coverage: &Coverage, measured: Measured) {
     page.blank();
@@ -165,18 +149,9 @@ pub fn coverage(page: &mut Page, coverage: &Coverage, measured: Measured) {
         text += &format!("; {} {}: `{}`", share(largest.accesses), reason(largest.reason), page.command(&["unknown"]));
     }
     page.note(text);
-    page.note(match measured.misses {
-        Some(MissSource::Model) => "Misses are modelled (█ misses, ▒ hits). Stack accesses are not counted.",
-        Some(MissSource::Hardware) => {
-            "Misses come from hardware samples (█ misses, ▒ hits). Stack accesses are not counted."
-        }
-        None if measured.other_events => {
-            "Samples count the recorded event at a member. Stack accesses are not counted."
-        }
-        None if measured.samples => "Samples show time spent at a member, not misses. Stack accesses are not counted.",
-        None => "Stack accesses are not counted.",
-    });
+    let legend = if measured.misses.is_some() { "█ misses, ▒ hits. " } else { "" };
+    page.note(format!("{legend}{}", meaning_of_counts(measured)));
     if coverage.lacks_debug_info() {
-        page.warning(&format!("most accesses are in code with no debug info\n{HOW_TO_GET_TYPES}"));
+        page.warning(NO_DEBUG_INFO);
     }
 }

@@ -7,11 +7,13 @@ use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use memops_analysis::{Error, heap, weights};
 use memops_profile::{Output, Profile};
-use memops_report::export::{Export, dhat, folded, perfetto, pprof};
+use memops_report::export::{Export, dhat, folded, html, perfetto, pprof};
 use std::path::PathBuf;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
+    /// One page with every view, which needs no network
+    Html,
     /// For Valgrind's dh_view.html
     Dhat,
     /// For go tool pprof, Parca and Pyroscope
@@ -61,6 +63,7 @@ fn export(args: &Args, profile: &Profile) -> Result<Export> {
     let query = args.stacks.query()?;
     let weighted = || weights::stacks(profile, args.weight.as_deref(), &query);
     Ok(match args.format {
+        Format::Html => html::write(profile, &query)?,
         Format::Dhat => dhat::write(profile, &heap::view(profile, &query)?.sites.ok_or_else(Error::no_allocator)?),
         Format::Pprof => pprof::write(&weighted()?, &profile.run)?,
         Format::Perfetto => perfetto::write(profile),

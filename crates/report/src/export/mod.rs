@@ -2,6 +2,7 @@
 
 pub mod dhat;
 pub mod folded;
+pub mod html;
 pub mod perfetto;
 pub mod pprof;
 

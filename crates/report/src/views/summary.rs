@@ -35,20 +35,10 @@ impl Show for Summary<'_> {
 }
 
 fn title(page: &mut Page, summary: &Summary) {
-    let first = summary.processes.first();
-    let last_program = summary.processes.iter().rfind(|process| Some(process.pid) == first.map(|first| first.pid));
-    let mut facts = vec![format!("{} mode", summary.mode), words::duration(summary.duration_ns)];
-    facts.extend(last_program.filter(|process| process.status != Some(0)).and_then(ending));
-    facts.extend((!summary.complete).then(|| "incomplete".to_owned()));
-    let facts = format!("  ({})", facts.join(", "));
+    let facts = format!("  ({})", parts::run_facts(summary));
     let command =
         names::cut_middle(&words::shell(summary.command), page.width().saturating_sub(facts.len() + 8).max(16));
     page.line(Line::new(Style::Strong, format!("memops: {command}")).with(Style::Faint, facts));
-}
-
-fn ending(process: &Process) -> Option<String> {
-    let signal = process.signal.map(|signal| format!("killed by signal {signal}"));
-    signal.or(process.status.map(|status| format!("exit status {status}")))
 }
 
 fn findings(page: &mut Page, summary: &Summary) {
@@ -66,7 +56,11 @@ fn findings(page: &mut Page, summary: &Summary) {
     let title = |number: usize, finding: &Finding| format!("{}. {}  ", number + 1, finding.kind.title());
     let indent = shown.iter().enumerate().map(|(number, finding)| title(number, finding).len()).max().unwrap_or(0);
     for (number, finding) in shown.iter().enumerate() {
-        page.wrapped(Line::new(Style::Strong, title(number, finding)).left_in(indent), Style::Plain, evidence(finding));
+        page.wrapped(
+            Line::new(Style::Strong, title(number, finding)).left_in(indent),
+            Style::Plain,
+            parts::evidence(finding),
+        );
         let command = Line::new(Style::Link, page.command(&finding.more));
         let both = Line::spaces(indent).with(Style::Good, &finding.fix).then("   ").then(command.clone());
         if both.width() <= page.width() {
@@ -77,14 +71,6 @@ fn findings(page: &mut Page, summary: &Summary) {
         }
     }
     page.more(shown.len(), all.len(), "finding");
-}
-
-fn evidence(finding: &Finding) -> String {
-    let location = finding.source.and_then(|source| source.location());
-    match finding.source.filter(|_| location.is_some_and(|location| !finding.text.contains(&location))) {
-        Some(source) => format!("{}, at {source}", finding.text),
-        None => finding.text.clone(),
-    }
 }
 
 fn fact(page: &mut Page, label: &str, text: &str) {
@@ -162,7 +148,7 @@ fn processes(page: &mut Page, processes: &[Process]) {
 }
 
 fn warnings(page: &mut Page, summary: &Summary) {
-    summary.run_warnings.iter().for_each(|warning| page.warning(warning));
+    parts::run_warnings(summary).into_iter().for_each(|warning| page.warning(warning));
     let shown = page.top(&summary.incidents, INCIDENTS);
     for incident in shown {
         page.warning(&incident.headline());
@@ -171,12 +157,7 @@ fn warnings(page: &mut Page, summary: &Summary) {
         }
     }
     page.more(shown.len(), summary.incidents.len(), "warning");
-    if summary.coverage.as_ref().is_some_and(|coverage| coverage.lacks_debug_info()) {
-        if !summary.run_warnings.iter().any(|warning| warning.contains("debug info")) {
-            page.warning(&format!("most accesses are in code with no debug info\n{}", parts::HOW_TO_GET_TYPES));
-        }
-        if summary.heap.is_some() {
-            page.note(format!("Without types, `{}` goes by allocation site and offset.", page.command(&["members"])));
-        }
+    if summary.lacks_debug_info() && summary.heap.is_some() {
+        page.note(format!("Without types, `{}` goes by allocation site and offset.", page.command(&["members"])));
     }
 }

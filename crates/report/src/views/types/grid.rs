@@ -1,11 +1,11 @@
 //! Sets a layout's rows in columns that fit the page.
 
-use super::rows::{self, LINE_BYTES, Row, RowKind, Rows};
+use super::rows::{self, Row, RowKind, Rows};
 use super::syntax::{self, Code};
 use crate::parts::{self, TallyColumns};
 use crate::{Line, Page, Style};
 use memops_analysis::types::{Idle, Layout, Member};
-use memops_analysis::{Measured, Tally, names, words};
+use memops_analysis::{Measured, Tally, names};
 
 const NEVER_READ: &str = "never read";
 const NEVER_TOUCHED: &str = "never touched";
@@ -42,14 +42,9 @@ pub fn write(page: &mut Page, layout: &Layout, measured: Measured) {
     for row in &rows.rows {
         grid.row(page, row);
     }
-    let mut facts = vec![format!("size {}", layout.size), words::plural(layout.size.div_ceil(LINE_BYTES), "cacheline")];
-    facts.extend((rows.unused_bits > 0).then(|| format!("{} unused", rows::amount(rows.unused_bits))));
-    facts.extend(layout.objects.map(|objects| words::plural(objects, "object")));
-    facts.extend(grid.counted.then(|| parts::accesses(measured, layout.tally.heat())));
-    let misses = layout.tally.l1_misses.filter(|misses| *misses > 0);
-    facts.extend(misses.map(|misses| format!("{} miss L1", words::percent(misses, layout.tally.heat()))));
+    let unused = (rows.unused_bits > 0).then(|| rows::amount(rows.unused_bits));
     let lead = Line::new(Style::Strong, syntax::closing(layout.ty.language)).with(Style::Faint, "  /* ");
-    page.wrapped(lead, Style::Faint, facts.join(", ") + " */");
+    page.wrapped(lead, Style::Faint, parts::layout_facts(layout, measured, unused) + " */");
 }
 
 impl Grid {

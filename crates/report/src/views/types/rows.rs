@@ -1,11 +1,10 @@
 //! The lines of a layout: members, holes and cache-line boundaries.
 
 use super::syntax::{self, Code};
+use crate::parts::LINE_BYTES;
 use memops_analysis::types::{Idle, Layout, Member};
 use memops_analysis::{Tally, words};
 use memops_profile::{FieldRole, Language, RecordKind, Type};
-
-pub const LINE_BYTES: u64 = 64;
 
 pub struct Row<'a> {
     pub depth: usize,
