@@ -1,0 +1,81 @@
+//! Cache lines that threads share, from samples of their accesses.
+
+mod atomics;
+mod party;
+mod rivalry;
+#[cfg(test)]
+mod tests;
+
+use super::{Ids, Reader};
+use crate::watcher::Watcher;
+use atomics::Atomics;
+use memops_observed::Class;
+use memops_observed::sharing::{Line, Sharing, Thread, Use};
+use memops_wire::{self as wire, LineUse};
+use party::{Object, Sample};
+use rivalry::Rules;
+use std::cmp::Reverse;
+
+const MOST_LINES: usize = 10_000;
+
+pub fn collect(reader: &Reader, ids: &mut Ids, watcher: &Watcher) -> Option<Sharing> {
+    let options = &watcher.session.options;
+    if !options.count_accesses {
+        return None;
+    }
+    let threads: Vec<_> = reader.records(|tables| &tables.threads).collect();
+    let (line_bytes, threshold) = (options.sharing_line_bytes, options.sharing_threshold);
+    let rules = Rules::new(&threads, threshold);
+    let line_of = |record: &LineUse| record.address / u64::from(line_bytes);
+    let is_used = |record: &LineUse| record.address != 0 && (record.thread as usize) < threads.len();
+    let mut records: Vec<_> = reader.records(|tables| &tables.line_uses).filter(is_used).collect();
+    records.sort_unstable_by_key(|record| (line_of(record), record.thread));
+
+    let mut atomics = Atomics::new(&watcher.modules);
+    let mut lines = Vec::new();
+    for records in records.chunk_by(|a, b| line_of(a) == line_of(b)).filter(|line| has_two_users(line, &rules)) {
+        let (samples, uses): (Vec<_>, Vec<_>) =
+            records.iter().filter_map(|record| describe(record, line_bytes, ids, &mut atomics)).unzip();
+        lines.extend(rivalry::judge(&samples, &rules).into_iter().map(|verdict| Line {
+            kind: verdict.kind,
+            contended: verdict.contended,
+            uses: verdict.at_fault.into_iter().map(|index| uses[index]).collect(),
+        }));
+    }
+    lines.sort_by_key(|line| Reverse(line.contended));
+    let left_out = lines.len().saturating_sub(MOST_LINES) as u64;
+    lines.truncate(MOST_LINES);
+    Some(Sharing { line_bytes, threshold, threads: threads.iter().map(thread).collect(), lines, left_out })
+}
+
+fn has_two_users(records: &[LineUse], rules: &Rules) -> bool {
+    let accesses = |records: &[LineUse]| records.iter().map(|record| u64::from(record.accesses)).sum::<u64>();
+    records.chunk_by(|a, b| a.thread == b.thread).filter(|own| accesses(own) >= rules.enough).nth(1).is_some()
+}
+
+fn describe(record: &LineUse, line_bytes: u32, ids: &mut Ids, atomics: &mut Atomics) -> Option<(Sample, Use)> {
+    let (spot, (site, code)) = (ids.spot(record.cell)?, ids.site(record.site)?);
+    let object = match &ids.observation.classes[spot.class.index()] {
+        Class::Heap { stats, .. } => {
+            let start = record.address.wrapping_sub(spot.offset);
+            Object::Block { start, end: start.saturating_add(stats.min_size.max(spot.offset + 1)), life: record.life }
+        }
+        Class::Static { .. } => Object::Static,
+        Class::Stack | Class::Mapped | Class::Overflow => Object::Untracked,
+    };
+    let (offset, width) = ((record.address % u64::from(line_bytes)) as u32, u32::from(record.width).clamp(1, 64));
+    let along = |direction| if code.direction & direction != 0 { u64::from(record.accesses) } else { 0 };
+    let (reads, writes) = (along(wire::READS), along(wire::WRITES));
+    let is_atomic = reads > 0 && writes > 0 && atomics.is_atomic(&code);
+    let bytes = ((1u128 << width) - 1) << offset;
+    let (thread, address, transfers) = (record.thread, record.address, record.transfers.into());
+    Some((
+        Sample { record: *record, object, bytes, writes: writes > 0, is_atomic },
+        Use { thread, site, spot, address, width, reads, writes, transfers },
+    ))
+}
+
+fn thread(record: &wire::ThreadRecord) -> Thread {
+    let name = record.name.split(|&byte| byte == 0).next().unwrap_or_default();
+    Thread { tid: record.tid, name: String::from_utf8_lossy(name).into_owned() }
+}
