@@ -1,8 +1,9 @@
 //! Where debug info is looked for.
 
-use crate::debuginfod;
 use crate::elf::Elf;
 use crate::shared::Warnings;
+use crate::{Error, debuginfod};
+use gimli::Reader;
 use object::Object;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -15,7 +16,7 @@ pub struct Finder {
     pub debug_dirs: Vec<PathBuf>,
     /// Base URLs of debuginfod servers.
     pub debuginfod_urls: Vec<String>,
-    /// Where downloads are kept. Nothing is downloaded without it.
+    /// Where downloads are kept.
     pub debuginfod_cache: Option<PathBuf>,
     /// Where work on large debug files is kept for later runs.
     pub store: Option<PathBuf>,
@@ -37,8 +38,8 @@ impl Finder {
         }
     }
 
-    /// The separate debug file of `module`, which the program loaded from `path`.
-    pub(crate) fn debug_file(&self, module: &Elf, path: &Path, warnings: &Warnings) -> Option<Elf> {
+    /// The separate debug file of `module`.
+    pub(crate) fn debug_file(&self, module: &Elf, warnings: &Warnings) -> Option<Elf> {
         let link = module.parsed.gnu_debuglink().ok().flatten();
         let build_id = module.build_id();
         let belongs = |file: &Elf| match link {
@@ -46,7 +47,7 @@ impl Finder {
             Some((_, checksum)) => crc32fast::hash(file.bytes) == checksum,
             None => false,
         };
-        let path = path.canonicalize().unwrap_or_else(|_| path.into());
+        let path = module.path.canonicalize().unwrap_or_else(|_| module.path.clone());
         let folder = path.parent()?;
         let mut names = vec![with_suffix(Path::new(path.file_name()?), ".debug")];
         names.splice(..0, link.map(|(name, _)| as_path(name).into()));
@@ -63,8 +64,9 @@ impl Finder {
 
     /// The file into which dwz moved the entries that `debug` shares with other modules.
     pub(crate) fn supplement(&self, debug: &Elf, warnings: &Warnings) -> Option<Elf> {
-        let (name, build_id) = debug.parsed.gnu_debugaltlink().ok()??;
-        let name = as_path(name);
+        let (name, build_id) = debug.parsed.gnu_debugaltlink().ok()?.or_else(|| supplement_note(debug))?;
+        // The note of a supplement itself names no file.
+        let name = as_path(Some(name).filter(|name| !name.is_empty())?);
         let mut candidates = self.by_build_id(build_id);
         // A relative name counts from the real file, not from a link to it in `.build-id`.
         candidates.extend(debug.path.canonicalize().ok().and_then(|path| Some(path.parent()?.join(name))));
@@ -72,7 +74,8 @@ impl Finder {
             candidates.extend(name.strip_prefix(SYSTEM_DIR).map(|rest| dir.join(rest)));
             candidates.extend(name.file_name().map(|file| dir.join(file)));
         }
-        let found = self.first_match(candidates, build_id, &debug.path, |file| file.build_id() == build_id, warnings);
+        let belongs = |file: &Elf| supplement_note(file).map_or(file.build_id(), |note| note.1) == build_id;
+        let found = self.first_match(candidates, build_id, &debug.path, belongs, warnings);
         if found.is_none() {
             warnings.add(format!(
                 "{} keeps some of its types in {}, which was not found; name its folder with --debug-dir",
@@ -113,23 +116,42 @@ impl Finder {
         belongs: impl Fn(&Elf) -> bool,
         warnings: &Warnings,
     ) -> Option<Elf> {
-        let accept = |path: &Path| {
+        let accept = |contents: &Path, name: &Path| {
+            let refuse = |reason: String| warnings.add(format!("{} is ignored: {reason}", name.display()));
             // A supplement may hold nothing but strings.
             let has_debug_info = |file: &Elf| file.has_dwarf() || file.parsed.section_by_name(".debug_str").is_some();
-            let file = Elf::open(path).ok().filter(has_debug_info)?;
-            if !belongs(&file) {
-                warnings.add(format!(
-                    "{} is ignored: its build id or checksum does not match {}; use the debug file of the same build",
-                    path.display(),
+            match Elf::open(contents) {
+                Ok(file) if !has_debug_info(&file) => {}
+                Ok(file) if belongs(&file) => return Some(file.moved_to(name.into())),
+                Ok(_) => refuse(format!(
+                    "its build id or checksum does not match {}; use the debug file of the same build",
                     owner.display()
-                ));
-                return None;
+                )),
+                // With an empty file, gdb and perf remember that no server had one.
+                Err(_) if !contents.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) => {}
+                Err(Error::Unreadable { cause, .. }) => refuse(cause.to_string()),
+                Err(Error::Unsupported { .. }) => refuse("it is damaged, or not an x86-64 ELF file".into()),
             }
-            Some(file)
+            None
         };
-        let local = candidates.iter().find_map(|path| accept(path));
+        let local = candidates.iter().find_map(|path| accept(path, path));
         local.or_else(|| debuginfod::fetch(self, &hex(build_id), accept, warnings))
     }
+
+    /// What is wrong with the places themselves.
+    pub fn warnings(&self) -> Vec<String> {
+        let missing = self.debug_dirs.iter().filter(|dir| *dir != Path::new(SYSTEM_DIR) && !dir.is_dir());
+        missing.map(|dir| format!("--debug-dir {} is not a folder", dir.display())).collect()
+    }
+}
+
+/// The file name and the checksum in `.debug_sup`, which is DWARF 5's form of `.gnu_debugaltlink`.
+fn supplement_note(file: &Elf) -> Option<(&'static [u8], &'static [u8])> {
+    let mut note = gimli::EndianSlice::new(file.debug_section(".debug_sup", None)?, gimli::LittleEndian);
+    // The version, and whether the file is the supplement.
+    note.skip(3).ok()?;
+    let (name, length) = (note.read_null_terminated_slice().ok()?, note.read_uleb128().ok()?);
+    Some((name.slice(), note.slice().get(..length as usize)?))
 }
 
 const SYSTEM_DIR: &str = "/usr/lib/debug";

@@ -4,23 +4,24 @@ use crate::code::Target;
 use crate::demangle::demangle;
 use crate::dwarf::{Dwarf, Entry, EntryId, Row};
 use crate::elf::Elf;
-use crate::shared::Warnings;
+use crate::shared::{Cache, Warnings};
 use crate::symbols::{Relocations, Symbols, Word};
 use crate::types::Types;
 use crate::{Finder, TypeId, Variable};
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) struct Image {
+    /// Its path is the one that the program loaded it from.
     pub file: Elf,
-    /// Where the program loaded the file from.
-    path: PathBuf,
     finder: Finder,
     warnings: Arc<Warnings>,
     debug_file: OnceLock<Option<Elf>>,
     types: OnceLock<Option<Types>>,
     symbols: OnceLock<Symbols>,
     relocations: OnceLock<Relocations>,
+    /// By each address that has been asked about.
+    variables: Cache<Global, Option<Variable>>,
+    variable_names: Cache<EntryId, Option<String>>,
 }
 
 /// The address of a variable that lives as long as the process or a thread.
@@ -39,16 +40,17 @@ pub(crate) struct Described {
 }
 
 impl Image {
-    pub fn new(file: Elf, path: &Path, finder: &Finder) -> Self {
+    pub fn new(file: Elf, finder: &Finder) -> Self {
         Self {
             file,
-            path: path.into(),
             finder: finder.clone(),
             warnings: Arc::default(),
             debug_file: OnceLock::new(),
             types: OnceLock::new(),
             symbols: OnceLock::new(),
             relocations: OnceLock::new(),
+            variables: Cache::default(),
+            variable_names: Cache::default(),
         }
     }
 
@@ -56,14 +58,14 @@ impl Image {
         if self.file.has_dwarf() {
             return None;
         }
-        self.debug_file.get_or_init(|| self.finder.debug_file(&self.file, &self.path, &self.warnings)).as_ref()
+        self.debug_file.get_or_init(|| self.finder.debug_file(&self.file, &self.warnings)).as_ref()
     }
 
     /// `None` without DWARF.
     pub fn types(&self) -> Option<&Types> {
         let load = || {
             let file = Some(self.debug_file().unwrap_or(&self.file)).filter(|file| file.has_dwarf())?;
-            Some(Types::new(Dwarf::load(file, &self.path, &self.finder, &self.warnings)))
+            Some(Types::new(Dwarf::load(file, &self.file.path, &self.finder, &self.warnings)))
         };
         self.types.get_or_init(load).as_ref()
     }
@@ -134,10 +136,15 @@ impl Image {
 
     /// The named variable that includes `at`, from DWARF or else from a symbol.
     pub fn variable(&self, at: Global) -> Option<Variable> {
+        self.variables.get_or(at, || self.find_variable(at))
+    }
+
+    fn find_variable(&self, at: Global) -> Option<Variable> {
         let from_dwarf = || {
             let Described { start, ty, size, entry } = self.described(at)?;
+            let name = self.variable_names.get_or(entry, || self.dwarf()?.entry(entry)?.qualified_name());
             // rustc describes its vtables as variables.
-            let name = self.dwarf()?.entry(entry)?.qualified_name().filter(|name| !name.ends_with("{vtable}"))?;
+            let name = name.filter(|name| !name.ends_with("{vtable}"))?;
             Some(Variable { name, ty: Some(ty), address: start.address, size })
         };
         from_dwarf().or_else(|| {

@@ -9,6 +9,7 @@ use crate::shared::Cache;
 use crate::types::Types;
 use crate::x86;
 use crate::{Evidence, Finder, Operand, Pointee, Type, TypeId};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -68,7 +69,7 @@ impl Module {
 
     /// Reads the file `contents`, and looks for its debug info as if it lay at `path`.
     pub fn open_copy(path: &Path, contents: &Path, finder: &Finder) -> Result<Self, Error> {
-        let image = Image::new(Elf::open(contents)?, path, finder);
+        let image = Image::new(Elf::open(contents)?.moved_to(path.into()), finder);
         Ok(Self { image, signatures: Signatures::default(), functions: Cache::default(), analyses: Cache::default() })
     }
 
@@ -77,6 +78,19 @@ impl Module {
         self.image.symbols();
         if let Some(dwarf) = self.image.dwarf() {
             dwarf.catalog();
+        }
+    }
+
+    /// Analyses the functions around these instructions and reads their lines now. Meant for a background thread.
+    pub fn prefetch_code(&self, addresses: &[u64]) {
+        let Some(dwarf) = self.image.dwarf() else { return };
+        let mut done = Vec::new();
+        for address in addresses {
+            if !done.iter().any(|code: &Range<u64>| code.contains(address)) {
+                done = self.function_at(*address).map(|function| function.ranges()).unwrap_or_default();
+                self.analysed(*address, |_| Some(()));
+                dwarf.line_at(*address);
+            }
         }
     }
 

@@ -27,7 +27,7 @@ pub enum LayoutError {
     NoDebugInfo { binary: String, warnings: Vec<String> },
     /// `known` holds every name that the binary has, from which to suggest near matches.
     #[error("no type named `{name}` in {binary}")]
-    NoSuchType { binary: String, name: String, known: Vec<String> },
+    NoSuchType { binary: String, name: String, known: Vec<String>, warnings: Vec<String> },
 }
 
 /// The records of a binary that go by a qualified name, a typedef or an unqualified name.
@@ -36,8 +36,9 @@ pub fn layout(binary: &Path, type_name: &str, options: Options) -> Result<Layout
     let (module, _) = modules.open(&Module { path: binary.to_owned(), build_id: Vec::new(), contents: None });
     let debug = module.debug().ok_or_else(|| LayoutError::Unreadable(module.error().unwrap_or_default().to_owned()))?;
     let binary = module.path.clone();
+    let warnings = || [modules.finder.warnings(), debug.warnings()].concat();
     if !debug.has_debug_info() {
-        return Err(LayoutError::NoDebugInfo { binary, warnings: debug.warnings() });
+        return Err(LayoutError::NoDebugInfo { binary, warnings: warnings() });
     }
     let name = ["struct ", "class ", "union ", "enum "]
         .iter()
@@ -47,11 +48,16 @@ pub fn layout(binary: &Path, type_name: &str, options: Options) -> Result<Layout
     found.sort_unstable();
     found.dedup();
     if found.is_empty() {
-        return Err(LayoutError::NoSuchType { binary, name: name.to_owned(), known: debug.type_names() });
+        return Err(LayoutError::NoSuchType {
+            binary,
+            name: name.to_owned(),
+            known: debug.type_names(),
+            warnings: warnings(),
+        });
     }
     module.add_aliases(&mut tables);
     let mut profile = tables.profile;
     profile.run.complete = true;
-    profile.run.warnings = debug.warnings();
+    profile.run.warnings = warnings();
     Ok(Layouts { profile, found })
 }

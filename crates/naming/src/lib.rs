@@ -6,6 +6,7 @@
 
 mod accesses;
 mod advice;
+mod ahead;
 mod claim;
 mod heap;
 mod join;
@@ -49,6 +50,7 @@ pub struct Options {
 pub struct Namer {
     mode: Mode,
     modules: Modules,
+    ahead: ahead::Ahead,
     tables: Mutex<Tables>,
     processes: Mutex<Vec<Process>>,
 }
@@ -56,7 +58,7 @@ pub struct Namer {
 impl Namer {
     pub fn new(mode: Mode, options: Options) -> Self {
         let modules = Modules::new(Finder::from_env(options.debug_dirs));
-        Self { mode, modules, tables: Mutex::default(), processes: Mutex::default() }
+        Self { mode, modules, ahead: Default::default(), tables: Mutex::default(), processes: Mutex::default() }
     }
 
     /// Starts to read a module's debug info in the background, and returns at once.
@@ -82,6 +84,7 @@ impl Namer {
         modules.iter().for_each(|module| module.add_aliases(&mut tables));
         let mut profile = Profile { run, processes, ..tables.profile };
         let warnings = warnings::warnings(&profile, &modules);
+        profile.run.warnings.extend(self.modules.finder.warnings());
         profile.run.warnings.extend(warnings);
         // The run is over, and freeing all that was read would only delay its end.
         std::mem::forget(modules);

@@ -18,7 +18,7 @@ use std::sync::{Arc, Mutex};
 type ModuleKey = (PathBuf, Vec<u8>, Option<(u64, i64, i64)>);
 
 pub(crate) struct Modules {
-    finder: Finder,
+    pub finder: Finder,
     interner: Arc<Mutex<Interner>>,
     opened: Mutex<FxHashMap<ModuleKey, Arc<ModuleNames>>>,
 }

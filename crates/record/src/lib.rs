@@ -54,6 +54,8 @@ pub struct Allocator {
 pub trait Sink: Send + Sync {
     /// Some process has loaded this module.
     fn loaded(&self, module: &Module);
+    /// A process has reached these instructions of a module, which access memory.
+    fn translated(&self, module: &Module, addresses: Vec<u64>);
     fn observed(&self, observation: Observation);
     /// The command has ended, and only work on the recording is left.
     fn command_ended(&self);

@@ -86,6 +86,8 @@ impl Watcher {
     pub fn run(mut self) {
         let segment = self.segment.clone();
         let mailbox = &segment.head::<Header>().mailbox;
+        // A forked child starts with its parent's sites, so it is left out.
+        let mut next_site = self.process.is_some().then_some(0);
         loop {
             let rung = mailbox.doorbell.load(Acquire);
             let asked = mailbox.asked.load(Acquire);
@@ -97,6 +99,7 @@ impl Watcher {
             if self.is_over() {
                 break;
             }
+            next_site = next_site.map(|next| harvest::announce_sites(&self, next));
             if self.sampler.time_left().is_zero() {
                 self.sample(self.identity.pid);
             }

@@ -34,8 +34,10 @@ enum Table {
     Statics,
     /// By offset in the module's block.
     ThreadLocals,
-    /// One copy of each record, and of each typedef outside classes and functions, by the hash of its own name.
-    Names,
+    /// One copy of each, by the hash of its own name.
+    Records,
+    /// The same, for those outside classes and functions.
+    Typedefs,
 }
 
 impl Table {
@@ -104,7 +106,8 @@ impl Part {
         if found.tag != gimli::DW_TAG_namespace && !found.has(Key::Declaration) && !found.has(Key::Signature) {
             let definition = FxBuildHasher.hash_one((path, found.number(Key::Size), found.number(Key::Line)));
             if self.definitions.insert(definition) {
-                self.names.push((definition, Table::Names.row(name, found.id)));
+                let table = if is_record(found.tag) { Table::Records } else { Table::Typedefs };
+                self.names.push((definition, table.row(name, found.id)));
             }
         }
         path
@@ -168,10 +171,18 @@ impl Catalog {
     /// The records and typedefs that may have this unqualified name.
     pub fn named(&self, name: &str) -> impl Iterator<Item = EntryId> {
         let hash = name_hash(name.as_bytes());
-        self.rows(Table::Names, hash..=hash).iter().map(|row| row.entry)
+        self.entries(Table::Records, hash..=hash).chain(self.entries(Table::Typedefs, hash..=hash))
     }
 
-    pub fn all_named(&self) -> impl Iterator<Item = EntryId> {
-        self.rows(Table::Names, 0..=u64::MAX).iter().map(|row| row.entry)
+    pub fn records(&self) -> impl Iterator<Item = EntryId> {
+        self.entries(Table::Records, 0..=u64::MAX)
+    }
+
+    pub fn typedefs(&self) -> impl Iterator<Item = EntryId> {
+        self.entries(Table::Typedefs, 0..=u64::MAX)
+    }
+
+    fn entries(&self, table: Table, keys: RangeInclusive<u64>) -> impl Iterator<Item = EntryId> {
+        self.rows(table, keys).iter().map(|row| row.entry)
     }
 }

@@ -4,6 +4,7 @@ mod abbreviations;
 mod catalog;
 mod entry;
 mod function;
+mod headers;
 mod index;
 mod lines;
 mod location;
@@ -49,6 +50,8 @@ pub(crate) struct EntryId {
 pub(crate) struct Dwarf {
     /// The module's own path, near which its split units may be.
     path: PathBuf,
+    /// The file that holds the main units, which a package of split ones may be named after.
+    debug_path: PathBuf,
     /// Tell the main file and the supplement from all others.
     stamps: (Stamp, &'static [u8], Option<Stamp>),
     finder: Finder,
@@ -87,6 +90,7 @@ impl Dwarf {
         main.sup.clone_from(&supplement);
         let mut dwarf = Self {
             path: path.into(),
+            debug_path: file.path.clone(),
             stamps: (file.stamp, file.build_id(), shared.map(|file| file.stamp)),
             finder: finder.clone(),
             warnings: warnings.clone(),
@@ -110,9 +114,11 @@ impl Dwarf {
 
     /// Registers every unit of one file, and returns those that are not type units.
     fn add_units(&self, sections: &Arc<Sections>, skeleton: Option<UnitId>) -> Vec<(usize, UnitId)> {
-        let (mut info, mut types) = (sections.units(), sections.type_units());
-        let headers = std::iter::from_fn(|| self.checked(info.next())?)
-            .chain(std::iter::from_fn(|| self.checked(types.next())?));
+        let ((headers, is_whole), mut types) = (headers::unit_headers(sections), sections.type_units());
+        if !is_whole {
+            self.warn_of_damage();
+        }
+        let headers = headers.into_iter().chain(std::iter::from_fn(|| self.checked(types.next())?));
         let mut added = Vec::new();
         for header in headers {
             let push = || UnitId(self.units.push(Unit::new(sections.clone(), header, skeleton)) as u32);

@@ -24,7 +24,10 @@ impl Dwarf {
     }
 
     fn open_package(&self, skeleton: UnitId) -> Option<DwarfPackage<Reader>> {
-        let file = self.finder.packages(&self.path).iter().find_map(|path| Elf::open(path).ok())?;
+        let file = [&self.path, &self.debug_path]
+            .iter()
+            .flat_map(|path| self.finder.packages(path))
+            .find_map(|path| Elf::open(&path).ok())?;
         let section = |id: gimli::SectionId| {
             let bytes = id.dwo_name().and_then(|name| file.debug_section(name, self.finder.store.as_deref()));
             Ok(reader(bytes.unwrap_or_default()))

@@ -64,14 +64,16 @@ impl Types {
         found
     }
 
-    /// Each record, and each typedef of one, with the record's own entry.
-    fn records(&self) -> impl Iterator<Item = (Entry<'_>, Entry<'_>)> {
-        let entries = self.dwarf.catalog().all_named().filter_map(|id| self.dwarf.entry(id));
+    /// Each typedef of a record, with the record's own entry.
+    fn record_typedefs(&self) -> impl Iterator<Item = (Entry<'_>, Entry<'_>)> {
+        let entries = self.dwarf.catalog().typedefs().filter_map(|id| self.dwarf.entry(id));
         entries.filter_map(|entry| Some((entry.clone(), unqualified(entry).filter(Entry::is_record)?)))
     }
 
     pub fn names(&self) -> Vec<String> {
-        sorted(self.records().filter_map(|(entry, _)| entry.qualified_name()).collect())
+        let records = self.dwarf.catalog().records().filter_map(|id| self.dwarf.entry(id));
+        let entries = records.chain(self.record_typedefs().map(|(typedef, _)| typedef));
+        sorted(entries.filter_map(|entry| entry.qualified_name()).collect())
     }
 
     pub fn aliases(&self, id: TypeId) -> Vec<String> {
@@ -81,14 +83,15 @@ impl Types {
         }
         let typedefs = self.typedefs.get_or_init(|| {
             let mut typedefs = FxHashMap::<_, Vec<_>>::default();
-            for (entry, record) in self.records().filter(|(entry, _)| !entry.is_record()) {
-                typedefs.entry(own_name(&record)).or_default().push(entry.id);
+            for (entry, record) in self.record_typedefs() {
+                typedefs.entry(likeness(&record)).or_default().push(entry.id);
             }
             typedefs
         });
         let same =
             |&&typedef: &&EntryId| self.of(typedef).is_some_and(|of| self.stored(of).layout == self.stored(id).layout);
-        let names = typedefs.get(&ty.name).into_iter().flatten().filter(same);
+        let names =
+            self.entry(id).and_then(|record| typedefs.get(&likeness(&record))).into_iter().flatten().filter(same);
         sorted(
             names
                 .filter_map(|&typedef| self.dwarf.entry(typedef)?.qualified_name())
@@ -96,6 +99,11 @@ impl Types {
                 .collect(),
         )
     }
+}
+
+/// Equal for all entries of one record. Unlike its qualified name, this takes no pass over its unit.
+fn likeness(record: &Entry) -> String {
+    record.name().map_or_else(|| record.number(gimli::DW_AT_decl_line).unwrap_or(0).to_string(), str::to_owned)
 }
 
 fn sorted(mut names: Vec<String>) -> Vec<String> {

@@ -96,3 +96,19 @@ fn a_damaged_unit_costs_only_its_own_types() {
     assert_eq!((module.find_types("hidden").len(), module.find_types("shapes").len()), (0, 1));
     assert!(module.warnings()[0].contains("damaged"));
 }
+
+#[test]
+fn units_after_a_damaged_header_are_found() {
+    let folder = Folder::new();
+    folder.run("gcc -g @other_unit.c @layouts.c -o program");
+    let whole = fs::read(folder.path("program")).unwrap();
+    let start = file_range(&whole, ".debug_info").unwrap().start;
+    for (case, at, byte) in [("short", 0, 0x11), ("long", 1, 0x01), ("endless", 3, 0x7f), ("version", 4, 0x63)] {
+        let mut bytes = whole.clone();
+        bytes[start + at] = byte;
+        fs::write(folder.path(case), bytes).unwrap();
+        let module = folder.open(case);
+        assert_eq!(module.find_types("shapes").len(), 1, "{case}");
+        assert!(module.warnings()[0].contains("damaged"), "{case}");
+    }
+}

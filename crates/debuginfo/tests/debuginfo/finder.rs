@@ -89,10 +89,14 @@ fn shared_by_dwz() {
     if lacks("dwz") {
         return;
     }
+    ["dwz", "dwz --dwarf-5"].into_iter().for_each(share);
+}
+
+fn share(dwz: &str) {
     let folder = Folder::new();
     folder.run("gcc -O2 -g @flow.c -o program");
     folder.run("gcc -O1 -g @flow.c -o sibling");
-    folder.run("dwz -m common program sibling");
+    folder.run(&format!("{dwz} -m common program sibling"));
     assert_found(&folder, &Finder::default(), "beside");
     move_to(&folder, "common", "store/common");
     assert_found(&folder, &in_store(&folder), "moved");

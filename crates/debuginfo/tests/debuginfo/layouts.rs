@@ -122,8 +122,8 @@ fn rust_fields_are_reordered_and_enums_have_arms() {
     assert_eq!(outline(&module, "layouts::Event::Key")[1], "4 u32 0");
 }
 
-/// Compares the size of every struct that pahole prints, and the offset, first bit and size of each member. Returns
-/// how many structs there are.
+/// Compares the size of every struct that pahole prints, and the offset, first bit and size of each member of those
+/// and of the unions. Returns how many there are.
 fn compare_with_pahole(binary: &Path) -> usize {
     let module = Module::open(binary, &Finder::default()).unwrap();
     let printed =
@@ -131,7 +131,8 @@ fn compare_with_pahole(binary: &Path) -> usize {
     let numbers = |text: &str| {
         text.split(|found: char| !found.is_ascii_digit()).filter_map(|word| word.parse().ok()).collect::<Vec<u64>>()
     };
-    let structs: Vec<_> = format!("\n{printed}").split("\nstruct ").skip(1).map(str::to_owned).collect();
+    let structs: Vec<_> =
+        format!("\n{printed}").replace("\nunion ", "\nstruct ").split("\nstruct ").skip(1).map(str::to_owned).collect();
     for text in &structs {
         let name = text.split(' ').next().unwrap();
         let body = text
@@ -145,8 +146,7 @@ fn compare_with_pahole(binary: &Path) -> usize {
             .filter_map(|line| Some(numbers(line.split_once(';')?.1)))
             .filter(|found| !found.is_empty())
             .collect();
-        let size =
-            body.filter_map(|line| line.strip_prefix("\t/* size: ")).map(|rest| numbers(rest)[0]).next().unwrap();
+        let size = body.filter_map(|line| line.strip_prefix("\t/* size: ")).map(|rest| numbers(rest)[0]).next();
         let own = |field: &Field| {
             [Some(field.offset), field.bits.map(|bits| bits.offset.into()), Some(module.ty(field.ty).size)]
                 .into_iter()
@@ -159,8 +159,8 @@ fn compare_with_pahole(binary: &Path) -> usize {
             .map(|id| (module.ty(id).size, module.ty(id).fields().iter().map(own).collect()))
             .collect();
         assert!(
-            layouts.contains(&(size, members.clone())),
-            "struct {name}: pahole has {size} {members:?}, and we {layouts:?}"
+            layouts.iter().any(|own| own.1 == members && size.is_none_or(|size| size == own.0)),
+            "struct {name}: pahole has {size:?} {members:?}, and we {layouts:?}"
         );
     }
     structs.len()
@@ -174,6 +174,23 @@ fn pahole_agrees() {
     let folder = Folder::new();
     folder.run("gcc -g -fno-eliminate-unused-debug-types -include netinet/tcp.h -include netinet/ip.h -include pthread.h -include signal.h @layouts.c -o program");
     assert!(compare_with_pahole(&folder.path("program")) > 40);
+}
+
+#[test]
+fn pahole_agrees_on_sqlite() {
+    if lacks("pahole") || lacks("gcc") {
+        return;
+    }
+    // The benchmark depends on the crate that holds SQLite's source.
+    let metadata =
+        Command::new(env!("CARGO")).args(["metadata", "--locked", "--format-version", "1"]).output().unwrap();
+    let metadata = String::from_utf8(metadata.stdout).unwrap();
+    let manifest = metadata.split('"').find(|text| text.contains("/libsqlite3-sys") && text.ends_with("/Cargo.toml"));
+    let folder = Folder::new();
+    std::fs::copy(Path::new(manifest.unwrap()).with_file_name("sqlite3/sqlite3.c"), folder.path("sqlite3.c")).unwrap();
+    // In a whole program with no `main` every function is unused, so the compiler describes the types and makes no code.
+    folder.run("gcc -O1 -g -w -fno-eliminate-unused-debug-types -fwhole-program -c sqlite3.c");
+    assert!(compare_with_pahole(&folder.path("sqlite3.o")) > 200);
 }
 
 #[test]

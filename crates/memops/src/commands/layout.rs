@@ -42,7 +42,8 @@ pub fn run(args: &Args) -> Result<u8> {
 }
 
 fn with_suggestions(error: LayoutError) -> anyhow::Error {
-    let LayoutError::NoSuchType { name, known, .. } = &error else { return error.into() };
+    let LayoutError::NoSuchType { name, known, warnings, .. } = &error else { return error.into() };
+    terminal::warn(warnings);
     match lookup::similar(name, known.iter().map(String::as_str)) {
         similar if similar.is_empty() => anyhow!("{error}\n  debug info has only the types that the code uses"),
         similar => anyhow!("{error}\n  similar: {}", similar.join(", ")),

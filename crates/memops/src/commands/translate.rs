@@ -20,6 +20,10 @@ impl Sink for Naming {
         self.namer.prefetch(module);
     }
 
+    fn translated(&self, module: &Module, addresses: Vec<u64>) {
+        self.namer.anticipate(module, addresses);
+    }
+
     fn observed(&self, observation: Observation) {
         self.namer.add(observation);
     }

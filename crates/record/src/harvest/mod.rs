@@ -1,6 +1,7 @@
 //! From a process's segment to an [`Observation`].
 
 mod advice;
+mod fresh;
 mod heap;
 mod ids;
 mod locks;
@@ -9,6 +10,7 @@ mod sharing;
 mod tallies;
 
 use crate::watcher::Watcher;
+pub use fresh::announce_sites;
 pub use ids::Ids;
 use memops_observed::{CallTotal, HeapEvents, Incident, Observation};
 use memops_sys::shared::Segment;
