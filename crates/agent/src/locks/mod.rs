@@ -1,31 +1,217 @@
 //! Locks and waits.
+//!
+//! An uncontended lock leaves translated code twice: when the lock function returns, and when the unlock function is
+//! entered. Everything about waiting is learnt from the futex calls that are made in between.
 
+mod futex;
+mod holds;
+mod request;
+mod sums;
+mod waits;
+mod wakes;
+
+pub use futex::futex;
+
+use crate::arch::Frame;
 use crate::thread::Thread;
+use crate::{count, os, segment, sharing};
+use alloc::boxed::Box;
+use memops_wire::locks::{Action, Function, Kind, LockStack, Measure, SPINNING, Sight};
+use memops_wire::{Operand, READS, WRITES};
+use sums::{Sums, Target};
+
+/// What `pthread_barrier_wait` gives to one of the threads.
+const SERIAL_THREAD: u32 = !0;
+/// The bytes of a lock that an operation counts as reading and writing.
+const WORD_BYTES: u64 = 4;
 
 /// One thread's state. A later thread takes it over, and a forked child starts with a new one.
-pub struct Local {}
+pub struct Local(Option<State>);
+
+struct State {
+    sums: Sums,
+    takings: holds::Takings,
+    /// What the recorder sees of the thread, however the process ends.
+    shown: &'static mut LockStack,
+    /// What other threads see of it.
+    waiter: &'static waits::Waiter,
+    wait: waits::Progress,
+    /// The latest call of a slow path, which may have returned since.
+    slow_call: Option<Call>,
+    /// The lock that was just given up with no waiter in this process, and how long it was held.
+    released: Option<(Target, u64)>,
+}
+
+/// A call of a lock's function.
+#[derive(Clone, Copy)]
+struct Call {
+    function: Function,
+    address: u64,
+    caller: Frame,
+}
 
 impl Local {
     pub fn new() -> Self {
-        Self {}
+        Self(None)
     }
 
-    pub fn start_thread(&mut self) {}
+    pub fn start_thread(&mut self) {
+        self.end_thread();
+    }
+
+    /// A cancelled thread ends with a wait that never returned.
+    pub fn end_thread(&mut self) {
+        if let Some(state) = &mut self.0 {
+            state.abandon_wait();
+            (state.shown.len, state.slow_call) = (0, None);
+        }
+    }
+
+    #[inline]
+    fn state(&mut self) -> &mut State {
+        self.0.get_or_insert_with(State::new)
+    }
+}
+
+impl State {
+    #[cold]
+    fn new() -> Self {
+        let shown = segment::append(&segment::tables().lock_stacks, LockStack::default());
+        Self {
+            sums: Sums::new(),
+            takings: holds::Takings::new(),
+            shown: shown.map_or_else(|| Box::leak(Box::default()), |(_, record)| record),
+            waiter: waits::Waiter::enlist(),
+            wait: waits::Progress::default(),
+            slow_call: None,
+            released: None,
+        }
+    }
 }
 
 /// Forgets the parent's state, in a forked child. Another thread may have held any lock of this module.
-pub fn after_fork() {}
-
-/// Whether `on_entry` is to be called for a function, and whether `on_return` is.
-pub fn watches(_function: u8) -> (bool, bool) {
-    (false, false)
+pub fn after_fork() {
+    waits::forget();
+    wakes::forget();
 }
 
-pub fn on_entry(_: &mut Thread, _function: u8) {}
+/// Whether `on_entry` is to be called for a function, and whether `on_return` is.
+pub fn watches(function: u8) -> (bool, bool) {
+    match Function::from_number(function) {
+        Some(Function(Kind::Condvar, Action::Take) | Function(_, Action::Spin)) => (true, true),
+        Some(Function(_, Action::Take | Action::Try)) => (false, true),
+        Some(Function(_, Action::Release | Action::SlowTake | Action::SlowWake)) => (true, false),
+        Some(Function(_, Action::Wake)) => (count::exact(), false),
+        None => (false, false),
+    }
+}
 
-pub fn on_return(_: &mut Thread, _function: u8) {}
+#[inline]
+pub fn on_entry(thread: &mut Thread, function: u8) {
+    let Some(function) = Function::from_number(function) else { return };
+    if function.1 == Action::Release && !count::exact() {
+        thread.locks.state().release(thread.hook.arguments[0]);
+    } else {
+        enter(thread, Call { function, address: thread.hook.arguments[0], caller: thread.context.caller_frame() });
+    }
+}
 
-/// Performs `futex`, `futex_waitv` and their kin. `make` makes the call itself.
-pub fn futex(_: &mut Thread, _number: u32, _arguments: [u64; 6], make: impl FnOnce() -> i64) -> i64 {
-    make()
+#[inline(never)]
+fn enter(thread: &mut Thread, call: Call) {
+    let Function(kind, action) = call.function;
+    match action {
+        Action::Take => thread.locks.state().release(thread.hook.arguments[1]),
+        Action::Release => thread.locks.state().release(call.address),
+        // glibc's spinlock is 1 when it is free.
+        Action::Spin if os::read::<u32>(call.address) != Some(1) => {
+            let target = target(thread, call.address, kind, Sight::EveryCall, call.caller);
+            thread.locks.state().begin_wait(target, call.caller.sp, SPINNING, 0);
+        }
+        Action::SlowTake | Action::SlowWake => {
+            if action == Action::SlowTake {
+                let target = target(thread, call.address, kind, Sight::SlowPath, call.caller);
+                if thread.locks.state().sums.count(target.subject, Measure::Contended, 0) == 1 || count::exact() {
+                    access(thread, call.caller, call.address);
+                }
+            }
+            thread.locks.state().slow_call = Some(call);
+            // A slow path may allocate, so it must not stay bare. This ends the hook at its first return.
+            thread.hook.stack_pointer = 0;
+        }
+        _ => {}
+    }
+    if matches!(action, Action::Release | Action::Wake) {
+        access(thread, call.caller, call.address);
+    }
+}
+
+#[inline]
+pub fn on_return(thread: &mut Thread, function: u8) {
+    let Some(Function(kind, action)) = Function::from_number(function) else { return };
+    let ([address, mutex, ..], result) = (thread.hook.arguments, thread.context.result() as u32);
+    let frame = thread.context.frame();
+    let succeeded = result == 0 || result == os::EOWNERDEAD || (kind == Kind::Barrier && result == SERIAL_THREAD);
+    let waited_for = thread.locks.state().finish_wait(frame.sp);
+    if succeeded {
+        acquired(thread, address, kind, frame, waited_for.is_some());
+    } else {
+        failed(thread, address, Function(kind, action), frame);
+    }
+    // A wait takes its mutex again even when it times out, but not when the mutex was not the thread's.
+    if kind == Kind::Condvar && !matches!(result, os::EPERM | os::EINVAL) {
+        acquired(thread, mutex, Kind::Mutex, frame, waited_for == Some(mutex));
+    }
+    if kind == Kind::Join && succeeded {
+        sharing::joined(thread);
+    }
+}
+
+/// A hooked function is being left for good. A join does that only to free the thread that it has joined.
+pub fn on_escape(thread: &mut Thread, function: u8) {
+    if let Some(Function(Kind::Join, _)) = Function::from_number(function) {
+        let waited = thread.locks.state().finish_wait(thread.hook.stack_pointer + 8).is_some();
+        acquired(thread, 0, Kind::Join, thread.context.caller_frame(), waited);
+        sharing::joined(thread);
+    }
+}
+
+#[inline]
+fn acquired(thread: &mut Thread, address: u64, kind: Kind, frame: Frame, contended: bool) {
+    let (stack, tid) = (thread.unwinder.stack(frame), tid(thread));
+    let is_first = thread.locks.state().acquire(address, kind, stack, tid, contended);
+    // In light mode one access is enough to give the lock's block its type.
+    if kind != Kind::Join && (is_first || count::exact()) {
+        access(thread, frame, address);
+    }
+}
+
+#[inline(never)]
+fn failed(thread: &mut Thread, address: u64, Function(kind, action): Function, frame: Frame) {
+    let target = target(thread, address, kind, Sight::EveryCall, frame);
+    let failures = u64::from(action == Action::Try);
+    let is_first = thread.locks.state().sums.add(target.subject, Measure::FailedTry, 0, failures, 0) <= 1;
+    if kind != Kind::Join && (is_first || count::exact()) {
+        access(thread, frame, address);
+    }
+}
+
+fn tid(thread: &Thread) -> u32 {
+    thread.public().head.tid.load(core::sync::atomic::Ordering::Relaxed)
+}
+
+fn target(thread: &mut Thread, address: u64, kind: Kind, sight: Sight, caller: Frame) -> Target {
+    let (stack, tid) = (thread.unwinder.stack(caller), tid(thread));
+    let state = thread.locks.state();
+    state.shown.tid = tid;
+    state.sums.target(address, kind, sight, stack)
+}
+
+/// Counts an operation as a read and a write of the lock's first word, by the call that returns to `caller`.
+#[inline(never)]
+fn access(thread: &mut Thread, caller: Frame, address: u64) {
+    let module = thread.unwinder.code_of(&caller).module;
+    let is_first_argument = address == thread.hook.arguments[0];
+    let operand = if is_first_argument { Operand::Argument0 } else { Operand::Argument1 };
+    let access = thread.counters.sites.of_call(caller.pc, module, operand, READS | WRITES);
+    count::range(thread, access, address, WORD_BYTES);
 }

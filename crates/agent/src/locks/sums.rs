@@ -1,0 +1,110 @@
+//! One thread's counters, and the folding that keeps them few however many locks there are.
+
+use crate::{Map, mappings, new_map, segment, shadow};
+use core::sync::atomic::Ordering::Relaxed;
+use memops_wire::OFFSET_BITS;
+use memops_wire::locks::{Kind, LockCounts, Measure, Sight, Subject, bucket};
+
+/// A class with more locks than this is an array or a pool. The rest count as the first that their stack used.
+const MOST_OFFSETS: u32 = 256;
+
+/// One lock, as one call sees it.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub subject: Subject,
+    pub address: u64,
+    pub stack: u32,
+}
+
+pub struct Sums {
+    records: Map<(u64, u64), &'static mut LockCounts>,
+    /// The cells that have counters of their own, and how many of them each class has.
+    cells: Map<u64, ()>,
+    offsets: Map<u32, u32>,
+    /// By class and stack.
+    stand_ins: Map<(u32, u32), u64>,
+}
+
+/// Zero for the kinds whose instances are not told apart.
+#[inline]
+pub fn cell(address: u64, kind: Kind) -> u64 {
+    match kind {
+        Kind::Join | Kind::Arena => 0,
+        _ => shadow::cell(shadow::leaf(address).value(address), address),
+    }
+}
+
+pub fn is_shared(address: u64) -> bool {
+    mappings::ALL.lock().at(address).is_some_and(|(_, area)| area.shared)
+}
+
+/// `None` when the table is full, which the recorder reports.
+#[cold]
+pub fn new_record(subject: Subject, measure: Measure, detail: u32) -> Option<&'static mut LockCounts> {
+    let record = LockCounts { subject, measure: measure as u32, detail, ..LockCounts::default() };
+    has_room().then(|| segment::append(&segment::tables().lock_counts, record))?.map(|(_, record)| record)
+}
+
+fn has_room() -> bool {
+    let table = &segment::tables().lock_counts;
+    table.len.load(Relaxed) < table.capacity
+}
+
+impl Sums {
+    pub fn new() -> Self {
+        Self { records: new_map(), cells: new_map(), offsets: new_map(), stand_ins: new_map() }
+    }
+
+    pub fn target(&mut self, address: u64, kind: Kind, sight: Sight, stack: u32) -> Target {
+        let cell = self.fold(cell(address, kind), stack);
+        Target { subject: Subject { cell, kind: kind as u8, sight: sight as u8 }, address, stack }
+    }
+
+    fn fold(&mut self, cell: u64, stack: u32) -> u64 {
+        if cell == 0 || self.cells.contains_key(&cell) || !has_room() {
+            return cell;
+        }
+        let class = (cell >> OFFSET_BITS) as u32;
+        let offsets = self.offsets.entry(class).or_default();
+        if *offsets < MOST_OFFSETS {
+            *offsets += 1;
+        } else if let Some(&stand_in) = self.stand_ins.get(&(class, stack)) {
+            return stand_in;
+        } else {
+            self.stand_ins.insert((class, stack), cell);
+        }
+        self.cells.insert(cell, ());
+        cell
+    }
+
+    /// Adds events that each took so many ticks, and returns how many there are now.
+    pub fn add(&mut self, subject: Subject, measure: Measure, detail: u32, events: u64, ticks: u64) -> u64 {
+        let sort = u32::from_le_bytes([subject.kind, subject.sight, measure as u8, 0]);
+        let key = (subject.cell, u64::from(sort) << 32 | u64::from(detail));
+        let record = match self.records.get_mut(&key) {
+            Some(record) => record,
+            None => match new_record(subject, measure, detail) {
+                Some(record) => self.records.entry(key).or_insert(record),
+                None => return 0,
+            },
+        };
+        record.events = record.events.wrapping_add(events);
+        record.ticks = record.ticks.saturating_add(ticks.saturating_mul(events));
+        record.longest = record.longest.max(ticks);
+        record.events
+    }
+
+    pub fn count(&mut self, subject: Subject, measure: Measure, detail: u32) -> u64 {
+        self.add(subject, measure, detail, 1, 0)
+    }
+
+    pub fn uncount(&mut self, subject: Subject, measure: Measure, detail: u32) {
+        self.add(subject, measure, detail, 1u64.wrapping_neg(), 0);
+    }
+
+    /// Adds durations under the first measure by their stack, and under the second by their length.
+    pub fn add_timed(&mut self, subject: Subject, measures: [Measure; 2], stack: u32, events: u64, ticks: u64) {
+        self.add(subject, measures[0], stack, events, ticks);
+        self.add(subject, measures[1], bucket(ticks), events, ticks);
+    }
+}
