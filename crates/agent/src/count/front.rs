@@ -51,6 +51,7 @@ impl Counters {
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn admit(&mut self, slot: Slot) {
         if self.front.patience == 0 {

@@ -171,6 +171,7 @@ impl Counters {
         self.find_lattice(block, access, cell, width, counts);
     }
 
+    #[cold]
     #[inline(never)]
     fn find_lattice(&mut self, block: &Block, access: Access, cell: u64, width: u64, counts: Counts) {
         let classes = &segment::tables().classes;

@@ -2,6 +2,7 @@
 
 pub mod filter;
 mod front;
+mod general;
 mod lattices;
 mod model;
 mod points;
@@ -10,15 +11,16 @@ pub mod totals;
 pub mod windows;
 
 pub use filter::{Filter, FilterEntry};
+pub use general::range;
 pub use lattices::SiteCache;
 pub use model::LINE_SHIFT;
 pub use sites::{Treatment, Usual};
 
 use crate::thread::{self, Block, Thread};
-use crate::{arch, segment, shadow, sharing};
+use crate::{arch, segment, shadow};
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use memops_wire::{self as wire, Counts, Traced, shadow::SMALL};
+use memops_wire::{self as wire, Counts, shadow::SMALL};
 
 static PAUSED: AtomicBool = AtomicBool::new(false);
 
@@ -65,6 +67,7 @@ pub struct Counters {
     pub segment: u64,
     pub no_lattice: u64,
     pub tracer: windows::Tracer,
+    usual_model: bool,
     l1: model::L1,
     points: points::Points,
     lattices: lattices::Lattices,
@@ -106,7 +109,8 @@ pub extern "C" fn on_access(block: &Block, word: u64, value: u64, back: u64) -> 
     let (thread, event) = unsafe { (block.thread(), core::mem::transmute::<u8, Event>(word as u8)) };
     let access = Access { site: (word >> 32) as u32, width: (word >> 16) as u16, direction: (word >> 8) as u8 };
     if matches!(event, Event::Miss) {
-        count(thread, access, value, access.width.into());
+        arch::prefetch(value);
+        range(thread, access, value, access.width.into());
     } else {
         on_rarer_event(thread, access, event, value, back);
     }
@@ -135,85 +139,6 @@ fn on_rarer_event(thread: &mut Thread, access: Access, event: Event, value: u64,
     }
 }
 
-/// Counts one access of any length.
-#[inline(never)]
-pub fn range(thread: &mut Thread, access: Access, address: u64, bytes: u64) {
-    if bytes != 0 {
-        count(thread, access, address, bytes);
-    }
-}
-
-#[inline(always)]
-fn leaf_of(address: u64) -> &'static shadow::Leaf {
-    if paused() { shadow::ignored_leaf() } else { shadow::leaf(address) }
-}
-
-#[inline(always)]
-fn count(thread: &mut Thread, access: Access, address: u64, bytes: u64) {
-    let (block, leaf) = (thread.block, leaf_of(address));
-    let value = leaf.value(address);
-    let mut counts = Counts { accesses: 1, ..Counts::default() };
-    if exact() {
-        let (filter, shift) = (&block.public.filter, filter_shift());
-        let (first, last) = (address >> shift, address.saturating_add(bytes - 1) >> shift);
-        let arrived = touch(thread, access, first, &mut counts);
-        if last != first {
-            touch_rest(thread, access, first + 1..last + 1, &mut counts);
-        }
-        if sharing::is_on() {
-            sharing::on_access(thread, filter.entry(first), access, [address, bytes], arrived, counts.transfers != 0);
-        }
-        if thread.counters.tracer.wants(counts.l1_misses) {
-            let (cell, bytes) = (shadow::cell(value, address), bytes.min(u32::MAX.into()) as u32);
-            thread.counters.tracer.add(filter, Traced { address, cell, site: access.site, bytes }, counts.l1_misses);
-        } else if first == last {
-            filter.admit(first, shift, leaf);
-        } else if last - first == 1 && thread.counters.l1.holds_two() {
-            // After a longer access the model may have dropped these lines already.
-            filter.admit(first, shift, leaf);
-            admit_second(filter, last);
-        }
-    }
-    let counters = &mut thread.counters;
-    if value & SMALL == 0 {
-        counters.add_large(block, access, shadow::cell(value, address), bytes, counts);
-    } else if access.width != 0 && counts.transfers == 0 {
-        counters.add_small(u64::from(access.site) << 32 | u64::from((address as u32).wrapping_add(value)), counts);
-    } else {
-        counters.add_point(access, shadow::cell(value, address), bytes, counts);
-    }
-}
-
-/// Takes a unit through the cache model. Returns whether it is new to its entry of the filter.
-#[inline(always)]
-fn touch(thread: &mut Thread, access: Access, unit: u64, counts: &mut Counts) -> bool {
-    let (own, threaded) = (thread.public(), sharing::is_on());
-    if !models_cache() {
-        return own.filter.entry(unit).start.load(Relaxed) != unit << filter_shift();
-    }
-    let missed = thread.counters.l1.touch(unit, &own.filter, threaded, counts);
-    if threaded && sharing::coherence::claim(own, unit, access.direction & wire::WRITES != 0) {
-        counts.transfers += 1;
-        counts.l1_misses += u64::from(!missed);
-    }
-    missed
-}
-
-#[inline(never)]
-fn touch_rest(thread: &mut Thread, access: Access, units: core::ops::Range<u64>, counts: &mut Counts) {
-    if models_cache() {
-        units.for_each(|unit| _ = touch(thread, access, unit, counts));
-    }
-}
-
-#[inline(never)]
-fn admit_second(filter: &Filter, unit: u64) {
-    // Translated code must not count down from zero.
-    if !sharing::is_on() || filter.entry(unit).period.load(Relaxed) != 0 {
-        filter.admit(unit, filter_shift(), leaf_of(unit << filter_shift()));
-    }
-}
-
 fn add(sum: &mut Counts, counts: Counts) {
     sum.accesses += counts.accesses;
     sum.l1_misses += counts.l1_misses;
@@ -233,6 +158,7 @@ impl Counters {
             segment: wire::SEGMENT,
             no_lattice: 0,
             tracer: windows::Tracer::new(),
+            usual_model: model::is_usual(),
             l1: model::L1::new(),
             points: points::Points::new(),
             lattices: lattices::Lattices::new(),

@@ -10,10 +10,13 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU16, AtomicU64};
-use memops_wire::Counts;
 
 pub const LINE_SHIFT: u32 = 6;
 const EMPTY: u32 = u32::MAX;
+
+const USUAL_SETS: usize = 64;
+const USUAL_WAYS: usize = 8;
+const USUAL_LAST_WAYS: usize = 16;
 
 /// The address of the last level's tags. Threads update them without a lock, and a race costs at worst one miss.
 static LAST_LEVEL: AtomicU64 = AtomicU64::new(0);
@@ -25,14 +28,18 @@ pub fn start() {
     }
 }
 
+/// Whether the geometry is one that the model has quicker code for, which the methods below call `USUAL`.
+pub fn is_usual() -> bool {
+    let config = segment::config();
+    [config.l1_sets, config.l1_ways, config.ll_ways].map(|count| count as usize)
+        == [USUAL_SETS, USUAL_WAYS, USUAL_LAST_WAYS]
+        && config.ll_sets.is_power_of_two()
+}
+
 #[inline(always)]
-fn set_of(line: u64, sets: u32) -> usize {
-    #[cold]
-    fn remainder(line: u64, sets: u64) -> u64 {
-        line % sets
-    }
+fn set_of<const USUAL: bool>(line: u64, sets: u32) -> usize {
     let sets = u64::from(sets);
-    (if sets & (sets - 1) == 0 { line & (sets - 1) } else { remainder(line, sets) }) as usize
+    (if USUAL || sets.is_power_of_two() { line & (sets - 1) } else { line % sets }) as usize
 }
 
 pub struct L1 {
@@ -58,10 +65,15 @@ impl L1 {
 
     /// Returns whether the line missed.
     #[inline(always)]
-    pub fn touch(&mut self, line: u64, filter: &Filter, counts_down: bool, counts: &mut Counts) -> bool {
-        let set = set_of(line, self.hands.len() as u32);
-        let lines = &mut self.lines[set * self.ways..][..self.ways];
-        let found = match <&[u32; 8]>::try_from(&*lines) {
+    pub fn touch<const USUAL: bool>(&mut self, line: u64, filter: &Filter, counts_down: bool) -> bool {
+        let (sets, ways) = if USUAL { (USUAL_SETS, USUAL_WAYS) } else { (self.hands.len(), self.ways) };
+        let set = set_of::<USUAL>(line, sets as u32);
+        // SAFETY: `new` made this many sets and ways, and a hand stays below the number of ways.
+        let (lines, hand) = unsafe {
+            core::hint::assert_unchecked(set < self.hands.len() && (self.hands[set] as usize) < ways);
+            (self.lines.get_unchecked_mut(set * ways..(set + 1) * ways), &mut self.hands[set])
+        };
+        let found = match <&[u32; USUAL_WAYS]>::try_from(&*lines) {
             Ok(lines) => arch::contains(lines, line as u32),
             Err(_) => lines.contains(&(line as u32)),
         };
@@ -69,42 +81,59 @@ impl L1 {
             filter.entry(line).note_use(counts_down);
             return false;
         }
-        counts.l1_misses += 1;
-        counts.ll_misses += u64::from(!touch_last_level(line));
-        let mut hand = self.hands[set] as usize;
-        let victim = loop {
-            let way = hand;
-            hand = if hand + 1 == lines.len() { 0 } else { hand + 1 };
-            if !filter.entry(lines[way].into()).take_use(counts_down) {
-                break way;
+        let mut way = *hand as usize;
+        let next = |way: usize| {
+            if USUAL {
+                (way + 1) % ways
+            } else if way + 1 == ways {
+                0
+            } else {
+                way + 1
             }
         };
-        self.hands[set] = hand as u32;
+        while filter.entry(lines[way].into()).take_use(counts_down) {
+            way = next(way);
+        }
+        *hand = next(way) as u32;
         // Another line may have the entry by now. It is then found here again, with no miss.
-        filter.empty(core::mem::replace(&mut lines[victim], line as u32).into());
+        filter.empty(core::mem::replace(&mut lines[way], line as u32).into());
         filter.entry(line).take_use(counts_down);
         true
     }
 }
 
-/// Returns whether the line was there.
-#[inline(always)]
-fn touch_last_level(line: u64) -> bool {
-    let config = segment::config();
-    let (set, ways) = (set_of(line, config.ll_sets), config.ll_ways as usize);
-    // Lines that lie near each other always differ in this, and others but for one time in 65,536.
-    let high = line >> config.ll_sets.trailing_zeros();
-    let tag = ((high ^ high >> 16) as u16).max(1);
-    // SAFETY: `start` mapped this many sets, for good.
-    let tags =
-        unsafe { core::slice::from_raw_parts((LAST_LEVEL.load(Relaxed) as *const AtomicU16).add(set * ways), ways) };
-    if let Ok(tags) = tags.try_into() {
-        return arch::move_to_front(tags, tag);
+/// A line's place in the last level.
+pub struct LastLevel {
+    set: &'static [AtomicU16],
+    tag: u16,
+}
+
+impl LastLevel {
+    /// The set is seldom in the processor's own first level, so this starts to fetch it.
+    #[inline(always)]
+    pub fn of<const USUAL: bool>(line: u64) -> Self {
+        let config = segment::config();
+        let ways = if USUAL { USUAL_LAST_WAYS } else { config.ll_ways as usize };
+        let first =
+            (LAST_LEVEL.load(Relaxed) as *const AtomicU16).wrapping_add(set_of::<USUAL>(line, config.ll_sets) * ways);
+        arch::prefetch(first as u64);
+        // Lines that lie near each other always differ in this, and others but for one time in 65,536.
+        let high = line >> config.ll_sets.trailing_zeros();
+        // SAFETY: `start` mapped this many sets, for good.
+        Self { set: unsafe { core::slice::from_raw_parts(first, ways) }, tag: ((high ^ high >> 16) as u16).max(1) }
     }
-    let mut moving = tag;
-    tags.iter().any(|cached| {
-        let displaced = cached.load(Relaxed);
-        cached.store(core::mem::replace(&mut moving, displaced), Relaxed);
-        displaced == tag
-    })
+
+    /// Returns whether the line missed.
+    #[inline(always)]
+    pub fn touch(self) -> bool {
+        if let Ok(set) = self.set.try_into() {
+            return !arch::move_to_front(set, self.tag);
+        }
+        let mut moving = self.tag;
+        self.set.iter().all(|cached| {
+            let displaced = cached.load(Relaxed);
+            cached.store(core::mem::replace(&mut moving, displaced), Relaxed);
+            displaced != self.tag
+        })
+    }
 }

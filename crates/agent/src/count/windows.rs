@@ -94,6 +94,7 @@ impl Tracer {
         self.patience <= 0
     }
 
+    #[cold]
     #[inline(never)]
     pub fn add(&mut self, filter: &super::Filter, access: Traced, misses: u64) {
         let Some(Room { window, accesses }) = &mut self.open else { return self.open(filter) };

@@ -20,7 +20,7 @@ mod vector;
 
 pub use branch::{LOOKUP_BYTES, Lookup, patch};
 pub use cpuid::answer_cpuid;
-pub use sets::{contains, move_to_front};
+pub use sets::{contains, move_to_front, prefetch};
 pub use signal_frame::{Interrupted, SignalContext, SignalFrame};
 pub use stubs::{NOT_MADE, clone_thread, exit_thread, guarded_copy, program_syscall, run_on_own_stack, signal_entry};
 pub use translate::{LARGEST_SOURCE, LARGEST_TRANSLATION, Source, translate};

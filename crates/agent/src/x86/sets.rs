@@ -4,6 +4,12 @@ use core::arch::x86_64::*;
 use core::sync::atomic::AtomicU16;
 
 #[inline(always)]
+pub fn prefetch(address: u64) {
+    // SAFETY: it never faults.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address as *const i8) }
+}
+
+#[inline(always)]
 pub fn contains(set: &[u32; 8], wanted: u32) -> bool {
     // SAFETY: every x86-64 processor has SSE2, and the loads stay inside the array.
     unsafe {
