@@ -133,7 +133,8 @@ pub struct Point {
 #[repr(C, align(64))]
 pub struct Lattice {
     pub first: u64,
-    pub low_bits: u64,
+    pub low_bits: u32,
+    pub site: u32,
     pub inverse: u64,
     pub limit: u64,
     /// How far translated code may raise `limit` without leaving the class.
@@ -145,7 +146,6 @@ pub struct Lattice {
     pub max_width: u64,
     /// The sum of the widths, for a site whose width varies.
     pub bytes: u64,
-    pub site: u32,
     /// The offset in the segment of the previous lattice of this site and class, or zero.
     pub previous: u32,
 }

@@ -63,7 +63,7 @@ fn chain(latest: u32) -> impl Iterator<Item = u32> {
 fn position(lattice: &Lattice, cell: u64) -> Option<u64> {
     let distance = cell.wrapping_sub(lattice.first);
     Some(distance.wrapping_mul(lattice.inverse))
-        .filter(|&position| distance & lattice.low_bits == 0 && position <= lattice.reach)
+        .filter(|&position| distance as u32 & lattice.low_bits == 0 && position <= lattice.reach)
 }
 
 fn last(lattice: &Lattice) -> u64 {
@@ -79,6 +79,8 @@ fn widen(lattice: &mut Lattice, cell: u64) {
     if stride == 0 {
         return;
     }
+    // `low_bits` has 32 bits.
+    let stride = stride >> stride.trailing_zeros().saturating_sub(31);
     let (first, last, odd) = (lattice.first.min(cell), last(lattice).max(cell), stride >> stride.trailing_zeros());
     if stride != lattice.stride {
         // Each round of Newton's method doubles the correct bits, of which an odd number's own square has three.

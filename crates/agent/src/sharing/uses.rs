@@ -47,7 +47,7 @@ pub fn on_access(
     } else if countdown > 1 {
         entry.countdown.store(countdown - 1, Relaxed);
         if taken {
-            sample(thread, access, bytes, 0, true);
+            thread.uses.add_transfer(bytes[0], access.site);
         }
     } else {
         let accesses = sample(thread, access, bytes, period, taken);
@@ -92,9 +92,7 @@ fn sample(thread: &mut Thread, access: Access, [address, bytes]: [u64; 2], weigh
     record.transfers = record.transfers.saturating_add(taken.into());
     record.width = record.width.max(bytes.min(line_bytes - address % line_bytes) as u8);
     record.last = now;
-    if weight != 0 {
-        record.occupied |= leaf.occupied(address);
-    }
+    record.occupied |= leaf.occupied(address);
     record.accesses
 }
 
@@ -111,10 +109,21 @@ impl Uses {
         entry.countdown.store(period, Relaxed);
     }
 
-    fn places(&mut self, record: &LineUse) -> Option<&mut [LineUse; PLACES]> {
+    fn places(&mut self, address: u64, site: u32) -> Option<&mut [LineUse; PLACES]> {
         let sets = self.records.as_chunks_mut().0;
-        let hash = arch::hash(record.address ^ u64::from(record.site) << 44) as usize;
-        sets.get_mut(hash & sets.len().wrapping_sub(1))
+        sets.get_mut(arch::hash(address ^ u64::from(site) << 44) as usize & sets.len().wrapping_sub(1))
+    }
+
+    fn open(&mut self, address: u64, site: u32) -> Option<&mut LineUse> {
+        self.places(address, site)?.iter_mut().find(|old| (old.address, old.site, old.closed) == (address, site, 0))
+    }
+
+    /// A transfer between samples counts only where they have made a record.
+    #[inline(never)]
+    fn add_transfer(&mut self, address: u64, site: u32) {
+        if let Some(record) = self.open(address, site) {
+            record.transfers = record.transfers.saturating_add(1);
+        }
     }
 
     /// The open record with the key of `new`, or else `new` in a place of its own.
@@ -122,20 +131,17 @@ impl Uses {
         if self.patience == 0 {
             self.grow();
         }
-        let places = self.places(&new)?;
-        let open = places.iter().position(|old| (old.address, old.site, old.closed) == (new.address, new.site, 0));
-        if let Some(index) = open {
-            let old = &mut places[index];
-            if (old.thread, old.cell, old.life) == (new.thread, new.cell, new.life) && old.first >= epoch {
-                return Some(&mut self.places(&new)?[index]);
+        if let Some(old) = self.open(new.address, new.site) {
+            let goes_on = (old.thread, old.cell, old.life) == (new.thread, new.cell, new.life) && old.first >= epoch;
+            if goes_on {
+                return self.open(new.address, new.site);
             }
             old.closed = 1;
         }
-        let weakest = places.iter_mut().min_by_key(|old| (old.accesses, old.address != 0))?;
-        let displaces = weakest.address != 0 && weakest.closed == 0;
-        *weakest = new;
-        self.patience -= u64::from(displaces);
-        self.places(&new)?.iter_mut().find(|old| (old.address, old.site, old.closed) == (new.address, new.site, 0))
+        let weakest = self.places(new.address, new.site)?.iter_mut().min_by_key(|old| old.accesses)?;
+        let displaced = core::mem::replace(weakest, new);
+        self.patience -= u64::from(displaced.address != 0 && displaced.closed == 0);
+        self.open(new.address, new.site)
     }
 
     fn grow(&mut self) {
@@ -150,7 +156,8 @@ impl Uses {
         self.patience = count / 8;
         for old in core::mem::replace(&mut self.records, records).iter_mut().filter(|old| old.address != 0) {
             let old = core::mem::take(old);
-            if let Some(place) = self.places(&old).and_then(|places| places.iter_mut().find(|place| place.address == 0))
+            if let Some(place) =
+                self.places(old.address, old.site).and_then(|places| places.iter_mut().find(|place| place.address == 0))
             {
                 *place = old;
             }

@@ -117,7 +117,7 @@ fn in_row(row: u16, way: usize) -> Place {
 fn position(code: &mut Emitter, lattice: impl Fn(usize) -> Place) -> Unbound {
     code.quad(op::LOAD, R9, register(R11));
     code.quad(op::SUB, R9, lattice(offset_of!(Lattice, first)));
-    code.quad(op::TEST, R9, lattice(offset_of!(Lattice, low_bits)));
+    code.long_op(op::TEST, R9, lattice(offset_of!(Lattice, low_bits)));
     let off_stride = code.jump_if(NotEqual);
     code.quad(op::IMUL, R9, lattice(offset_of!(Lattice, inverse)));
     off_stride
