@@ -1,16 +1,16 @@
 //! Turning one block of the program's code into code for the cache.
 
 use super::decode::{self, CLIENT_REQUEST, Decoded};
-use super::emit::{Emitter, Register, op, own, register};
+use super::emit::{Emitter, Register, indexed, op, own, register};
 use super::stubs::{self, HOOK};
-use super::{CALL_ARGUMENTS, CONTEXT, Context, R9, R10, R11, REGISTERS_OFFSET, RSP};
+use super::{CALL_ARGUMENTS, CONTEXT, Context, R9, R10, R11, REGISTERS_OFFSET, RSI, RSP};
 use crate::code_cache::{Branch, Location, Mark, Translation};
 use crate::dispatch::Exit;
 use crate::hooks::{Active, Hook};
 use crate::segment;
 use alloc::vec::Vec;
 use core::mem::offset_of;
-use iced_x86::{Code, Instruction, InstructionInfoFactory, Mnemonic, OpAccess};
+use iced_x86::{Code, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register as Named};
 use memops_wire::HookKind;
 
 /// The most bytes of the program's code in one block.
@@ -147,7 +147,8 @@ impl Translator<'_> {
                 written[index] |= !matches!(used.access(), OpAccess::Read | OpAccess::CondRead);
             }
         }
-        if !self.segment_base(instruction) && !self.relocated(instruction, read) {
+        if !self.segment_base(instruction) && !self.string_behind_gs(instruction) && !self.relocated(instruction, read)
+        {
             self.load_all(read);
             self.hot.bytes(&self.source.from(instruction.ip())[..instruction.len()]);
         }
@@ -178,6 +179,23 @@ impl Translator<'_> {
         self.hot.quad(op::STORE, R11, base);
         self.loaded = [false; 3];
         instruction.mnemonic() == Mnemonic::Wrgsbase
+    }
+
+    /// Handles a string instruction whose source is relative to `%gs`, with the base added to rsi while it runs.
+    fn string_behind_gs(&mut self, instruction: &Instruction) -> bool {
+        let has_source = (0..instruction.op_count()).any(|index| instruction.op_kind(index) == OpKind::MemorySegRSI);
+        if !has_source || instruction.segment_prefix() != Named::GS {
+            return false;
+        }
+        let mut plain = *instruction;
+        plain.set_segment_prefix(Named::None);
+        self.hot.quad(op::LOAD, R11, own(CONTEXT + offset_of!(Context, gs_base)));
+        self.hot.quad(op::LEA, RSI, indexed(RSI, R11, 1, 0));
+        self.encode(&plain);
+        self.hot.bytes(&[0x49, 0xf7, 0xd3]); // not r11
+        self.hot.quad(op::LEA, RSI, indexed(RSI, R11, 1, 1));
+        self.loaded[2] = false;
+        true
     }
 
     /// Raises SIGILL, as an invalid instruction does.
@@ -233,14 +251,14 @@ impl Translator<'_> {
     }
 }
 
-pub fn borrowed_index(register: iced_x86::Register) -> Option<usize> {
+pub fn borrowed_index(register: Named) -> Option<usize> {
     register.is_gpr().then(|| register.full_register().number().wrapping_sub(R9)).filter(|&index| index < 3)
 }
 
 /// Invalid instructions, and those that would leave the cache or take `%gs` away: far transfers and segment loads.
 fn is_unsupported(instruction: &Instruction) -> bool {
     use Mnemonic::*;
-    let loads_gs = instruction.op0_register() == iced_x86::Register::GS && instruction.mnemonic() != Push;
+    let loads_gs = instruction.op0_register() == Named::GS && instruction.mnemonic() != Push;
     instruction.is_invalid()
         || loads_gs
         || matches!(instruction.mnemonic(), Call | Jmp | Ret | Retf | Iret | Iretd | Iretq | Lgs | Sysenter)
