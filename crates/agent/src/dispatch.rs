@@ -20,6 +20,8 @@ pub enum Exit {
     ClientRequest,
     HookEntry,
     HookReturn,
+    /// Bare code has reached a function that must be seen.
+    Escape,
     Probe,
     /// Here the value is the address of the faulting instruction in the cache.
     Fault,
@@ -63,6 +65,7 @@ pub extern "C" fn on_exit(block: &Block, word: u64, value: u64) -> u64 {
         Exit::ClientRequest => requests::serve(thread),
         Exit::HookEntry => hooks::on_entry(thread),
         Exit::HookReturn => hooks::on_return(thread),
+        Exit::Escape => hooks::on_escape(thread),
         Exit::Probe => malloc::on_probe(thread, (detail >> 1) as u8),
         Exit::Fault => signals::locate_fault(thread, value),
     }

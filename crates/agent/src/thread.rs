@@ -107,6 +107,7 @@ impl Thread {
     pub fn retire(&mut self) -> &'static AtomicU32 {
         crate::shadow::unmark_stack(core::mem::take(&mut self.stack));
         self.heap.settle();
+        self.locks.end_thread();
         self.counters.tracer.close();
         if self.uses.samples != 0 && core::ptr::eq(self.block, arch::current_block()) {
             sharing::note_name(self);

@@ -89,6 +89,12 @@ pub fn on_return(thread: &mut Thread) {
     }
 }
 
+pub fn on_escape(thread: &mut Thread) {
+    if let Hook { kind: HookKind::Lock, unit, .. } = thread.hook.hook {
+        locks::on_escape(thread, unit);
+    }
+}
+
 #[cold]
 fn add(address: u64, hook: Hook) {
     let mut cache = CACHE.lock();

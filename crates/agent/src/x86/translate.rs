@@ -209,7 +209,7 @@ impl Translator<'_> {
     /// Records the arguments, and goes on in the bare translation of the same address.
     fn enter_hook(&mut self, hook: Hook) {
         if self.source.bare {
-            return emit_exit(&mut self.hot, Exit::Jump.word(0), self.source.pc);
+            return emit_exit(&mut self.hot, Exit::Escape.word(0), self.source.pc);
         }
         for (index, number) in CALL_ARGUMENTS.into_iter().enumerate() {
             self.hot.quad(op::STORE, number, own(HOOK + offset_of!(Active, arguments) + 8 * index));
