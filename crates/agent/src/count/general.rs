@@ -1,0 +1,105 @@
+//! Counting any access, with everything that translated code leaves out.
+//!
+//! Every miss of the modelled cache comes here, so the one routine is compiled apart for the commonest cases.
+
+use super::model::{LINE_SHIFT, LastLevel};
+use super::{Access, Filter, exact, filter_shift, models_cache, paused};
+use crate::thread::Thread;
+use crate::{shadow, sharing};
+use core::ops::Range;
+use core::sync::atomic::Ordering::Relaxed;
+use memops_wire::{Counts, Traced, WRITES, shadow::SMALL};
+
+/// Counts one access of any length.
+#[inline(always)]
+pub fn range(thread: &mut Thread, access: Access, address: u64, bytes: u64) {
+    let in_one_line = bytes.wrapping_sub(1) <= !address % (1 << LINE_SHIFT);
+    match in_one_line && thread.counters.usual_model && !paused() {
+        true if sharing::is_on() => count::<true, true>(thread, access, address, bytes),
+        true => count::<true, false>(thread, access, address, bytes),
+        false if bytes != 0 => count::<false, true>(thread, access, address, bytes),
+        false => {}
+    }
+}
+
+fn leaf_of(address: u64) -> &'static shadow::Leaf {
+    if paused() { shadow::ignored_leaf() } else { shadow::leaf(address) }
+}
+
+/// `USUAL` says that the access lies in one line, that the model has its usual geometry, and that counting is not
+/// paused. Without `MAY_SHARE`, there is one thread.
+#[inline(never)]
+fn count<const USUAL: bool, const MAY_SHARE: bool>(thread: &mut Thread, access: Access, address: u64, bytes: u64) {
+    let (block, leaf) = (thread.block, if USUAL { shadow::leaf(address) } else { leaf_of(address) });
+    let value = leaf.value(address);
+    let mut counts = Counts { accesses: 1, ..Counts::default() };
+    if USUAL || exact() {
+        let (filter, threaded) = (&block.public.filter, MAY_SHARE && (USUAL || sharing::is_on()));
+        let shift = if USUAL { LINE_SHIFT } else { filter_shift() };
+        let first = address >> shift;
+        let last = if USUAL { first } else { address.saturating_add(bytes - 1) >> shift };
+        let mut arrived = filter.entry(first).start.load(Relaxed) != first << shift;
+        if USUAL || models_cache() {
+            arrived = touch::<USUAL>(thread, access, first, threaded, &mut counts);
+            if last != first {
+                touch_lines(thread, access, first + 1..last + 1, &mut counts);
+            }
+        }
+        if threaded {
+            sharing::on_access(thread, filter.entry(first), access, [address, bytes], arrived, counts.transfers != 0);
+        }
+        if thread.counters.tracer.wants(counts.l1_misses) {
+            let (cell, bytes) = (shadow::cell(value, address), bytes.min(u32::MAX.into()) as u32);
+            thread.counters.tracer.add(filter, Traced { address, cell, site: access.site, bytes }, counts.l1_misses);
+        } else if first == last {
+            filter.admit(first, shift, leaf);
+        } else if last - first == 1 && access.width != 0 && thread.counters.l1.holds_two() {
+            // After a longer access the model may have dropped these lines already.
+            filter.admit(first, shift, leaf);
+            admit_second(filter, last);
+        }
+    }
+    let counters = &mut thread.counters;
+    if value & SMALL == 0 {
+        counters.add_large(block, access, shadow::cell(value, address), bytes, counts);
+    } else if access.width != 0 && counts.transfers == 0 {
+        counters.add_small(u64::from(access.site) << 32 | u64::from((address as u32).wrapping_add(value)), counts);
+    } else {
+        counters.add_point(access, shadow::cell(value, address), bytes, counts);
+    }
+}
+
+/// Takes a line through the cache model. Returns whether it is new to the first level.
+#[inline(always)]
+fn touch<const USUAL: bool>(
+    thread: &mut Thread,
+    access: Access,
+    line: u64,
+    threaded: bool,
+    counts: &mut Counts,
+) -> bool {
+    let (own, last_level) = (thread.public(), LastLevel::of::<USUAL>(line));
+    let missed = thread.counters.l1.touch::<USUAL>(line, &own.filter, threaded);
+    let taken = threaded && sharing::coherence::claim(own, line, access.direction & WRITES != 0);
+    counts.transfers += u64::from(taken);
+    counts.l1_misses += u64::from(missed || taken);
+    counts.ll_misses += u64::from(missed && last_level.touch());
+    missed
+}
+
+#[inline(never)]
+fn touch_lines(thread: &mut Thread, access: Access, lines: Range<u64>, counts: &mut Counts) {
+    let threaded = sharing::is_on();
+    if thread.counters.usual_model {
+        lines.for_each(|line| _ = touch::<true>(thread, access, line, threaded, counts));
+    } else {
+        lines.for_each(|line| _ = touch::<false>(thread, access, line, threaded, counts));
+    }
+}
+
+fn admit_second(filter: &Filter, unit: u64) {
+    // Translated code must not count down from zero.
+    if !sharing::is_on() || filter.entry(unit).period.load(Relaxed) != 0 {
+        filter.admit(unit, filter_shift(), leaf_of(unit << filter_shift()));
+    }
+}
