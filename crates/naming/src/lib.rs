@@ -33,7 +33,7 @@ pub use layout::{LayoutError, Layouts, layout};
 
 use memops_debuginfo::Finder;
 use memops_observed::{Module, Observation};
-use memops_profile::{Mode, Pool, Profile, Run};
+use memops_profile::{Mode, Process, Profile, Run};
 use modules::Modules;
 use process::ProcessNames;
 use std::path::PathBuf;
@@ -52,7 +52,7 @@ pub struct Namer {
     modules: Modules,
     ahead: ahead::Ahead,
     tables: Mutex<Tables>,
-    processes: Mutex<Pool>,
+    processes: Mutex<Vec<Process>>,
 }
 
 impl Namer {
@@ -72,14 +72,13 @@ impl Namer {
     /// Names one process. Work on modules and instructions is shared with the other processes of the run.
     pub fn add(&self, observation: Observation) {
         let process = ProcessNames::new(self, &observation).into_process();
-        lock(&self.processes).add(process);
+        lock(&self.processes).push(process);
     }
 
     /// The profile, with its processes in the order of their start. This empties the namer.
-    pub fn finish(&self, mut run: Run) -> Profile {
-        let pool = std::mem::take(&mut *lock(&self.processes));
-        run.warnings.extend(pool.warning());
-        let processes = pool.finish();
+    pub fn finish(&self, run: Run) -> Profile {
+        let mut processes = std::mem::take(&mut *lock(&self.processes));
+        processes.sort_by_key(|process| (process.identity.start_ns, process.identity.pid));
         let modules = self.modules.all();
         let mut tables = std::mem::take(&mut *lock(&self.tables));
         modules.iter().for_each(|module| module.add_aliases(&mut tables));
