@@ -3,7 +3,7 @@
 //! A hooked function is never replaced, and its return address is never touched. It runs in a second, bare translation
 //! that counts nothing and sees no further hooks, until a return lifts the stack pointer past its entry.
 
-mod allocator;
+pub mod allocator;
 mod strings;
 
 use crate::code_cache::CACHE;
