@@ -47,6 +47,8 @@ pub fn map_area(address: u64, bytes: u64, protection: u32) {
     if os::failed(map_at(address, bytes, READ_WRITE | protection)) {
         out_of_memory();
     }
+    // SAFETY: the advice only keeps a gigabyte of zeros out of the program's core dump.
+    unsafe { os::call(os::__NR_madvise, [address, bytes, os::MADV_DONTDUMP.into()]) };
 }
 
 /// Maps zeroed memory anywhere in the agent's area.

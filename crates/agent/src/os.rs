@@ -71,6 +71,10 @@ pub fn limit(resource: u32) -> [u64; 2] {
 
 /// Reads the program's memory. `None` where the program itself would fault.
 pub fn read<T: FromBytes>(address: u64) -> Option<T> {
+    // A fault is fatal in a thread that blocks SIGSEGV, and programs probe the kernel with null pointers.
+    if address < memops_wire::PAGE {
+        return None;
+    }
     let mut value = T::new_zeroed();
     // SAFETY: the destination is ours and any bytes are a `T`; a fault at the source is caught.
     unsafe { arch::guarded_copy(&raw mut value as u64, address, size_of::<T>()) }.then_some(value)

@@ -102,7 +102,11 @@ pub fn select_process(profile: &mut Profile, pid: u32) -> Result<(), Error> {
         ));
     }
     if profile.processes.iter().any(|process| process.identity.pid == pid) {
-        profile.processes.retain(|process| process.identity.pid == pid);
+        profile.processes.retain(|process| process.identity.pid == pid && !process.identity.pooled);
+        if profile.processes.is_empty() {
+            let cause = format!("process {pid} was one of many short ones, which are added up");
+            return Err(Error::other(cause, "leave out --process, or record that program by itself"));
+        }
         return Ok(());
     }
     let mut known: Vec<String> = (profile.processes.iter().take(LISTED))

@@ -24,6 +24,7 @@ pub fn record(options: Options, sink: Arc<dyn Sink>) -> Result<Outcome, Error> {
     let child = Paused::fork(&program, &options.command, &inherited)?;
     process::adopt_orphans();
     process::raise_file_limit();
+    process::fit_address_space();
 
     let (pid, session) = (child.pid, Session::new(options, sink));
     let attempt = match command::gains_privileges(&program) {
@@ -35,6 +36,7 @@ pub fn record(options: Options, sink: Arc<dyn Sink>) -> Result<Outcome, Error> {
 
     let goes_on = || session.options.wait_all && session.has_watchers();
     let status = supervise(pid, &mut witness, |pid, signal| session.note_killed(pid, signal), goes_on);
+    signals::stop_relaying();
     session.sink.command_ended();
     Ok(session.close(status))
 }

@@ -157,8 +157,12 @@ impl Watcher {
         if request == Some(Request::Hello) {
             self.meet(self.segment.last_user());
         }
-        // In another namespace, only the process's own id is known here.
-        let tid = if self.own_pid == self.identity.pid { tid } else { self.identity.pid };
+        // In another namespace, the agent's ids are not those that are known here.
+        let tid = if self.own_pid == self.identity.pid {
+            tid
+        } else {
+            procfs::outer_id(self.identity.pid, tid).unwrap_or(self.identity.pid)
+        };
         match request {
             Some(Request::Module) => return self.describe_module(tid, first).unwrap_or(0),
             Some(Request::PrepareFork) => return self.prepare_fork(tid).map_or(0, |id| id + 1),

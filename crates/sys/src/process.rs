@@ -112,6 +112,16 @@ pub fn raise_file_limit() {
     swap_limit(0, libc::RLIMIT_NOFILE, Some(&libc::rlimit { rlim_cur: limit.rlim_max, ..limit }));
 }
 
+/// Makes the most of a limit on this process's address space, which was meant for the program.
+pub fn fit_address_space() {
+    let limit = swap_limit(0, libc::RLIMIT_AS, None);
+    swap_limit(0, libc::RLIMIT_AS, Some(&libc::rlimit { rlim_cur: limit.rlim_max, ..limit }));
+    if limit.rlim_max != libc::RLIM_INFINITY {
+        // SAFETY: the call takes only numbers. Each further arena would reserve 64 MiB.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    }
+}
+
 /// Another process's limits on its address space and its data, raised as far as they go until this is dropped.
 pub struct LiftedLimits {
     pid: u32,

@@ -13,6 +13,7 @@ fn relayed() -> impl Iterator<Item = i32> {
     use libc::{SIGALRM, SIGHUP, SIGINT, SIGPWR, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
     [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGPWR, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT]
         .into_iter()
+        .chain([libc::SIGABRT])
         .chain(libc::SIGRTMIN()..=libc::SIGRTMAX())
 }
 
@@ -59,7 +60,8 @@ pub struct Inherited {
 impl Inherited {
     /// Blocks the signals that [`next`] takes. No other thread may have started yet.
     pub fn take_over() -> Self {
-        let mask = change_mask(libc::SIG_BLOCK, &set_of(relayed().chain([SIGCHLD])));
+        // With SIGXFSZ blocked, a recording that is too large for `ulimit -f` is an error with a message.
+        let mask = change_mask(libc::SIG_BLOCK, &set_of(relayed().chain([SIGCHLD, libc::SIGXFSZ])));
         Self { mask, child_disposition: set_disposition(SIGCHLD, libc::SIG_DFL) }
     }
 
@@ -79,6 +81,12 @@ pub fn next(longest: Duration) -> Option<(i32, u32)> {
         let signal = check(libc::sigtimedwait(&set_of(relayed().chain([SIGCHLD])), &mut information, &timeout)).ok()?;
         Some((signal, information.si_pid() as u32))
     }
+}
+
+/// Once the program is gone, lets Ctrl-Z and Ctrl-\ act on this process. Ctrl-C still cannot cost the recording.
+pub fn stop_relaying() {
+    while next(Duration::ZERO).is_some() {}
+    change_mask(libc::SIG_UNBLOCK, &set_of([SIGTSTP, libc::SIGQUIT]));
 }
 
 pub fn send(pid: u32, signal: i32) {

@@ -7,6 +7,7 @@ use crate::mappings::{self, Area, Mappings};
 use crate::thread::Thread;
 use crate::{os, shadow};
 use core::ops::Range;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use memops_wire::{AREA, PAGE};
 
 const READ_WRITE: u32 = os::PROT_READ | os::PROT_WRITE;
@@ -14,6 +15,8 @@ const SHM_RDONLY: u64 = 0o10000;
 const SHM_REMAP: u64 = 0o40000;
 const SHM_EXEC: u64 = 0o100000;
 const IPC_STAT: u64 = 2;
+
+static LOCKS_FUTURE: AtomicBool = AtomicBool::new(false);
 
 fn pages(start: u64, bytes: u64) -> Range<u64> {
     start..start.saturating_add(bytes).min(1 << 56).next_multiple_of(PAGE).max(start)
@@ -28,15 +31,18 @@ struct Space<'a> {
 
 pub fn change(thread: &mut Thread, call: Call) -> i64 {
     let (mut cache, mut mappings) = (CACHE.lock(), mappings::ALL.lock());
-    let result = make_around_agent(readable(call), &mappings);
+    let result = make_around_agent(adjusted(call), &mappings);
     if !os::failed(result) {
         Space { thread, cache: &mut cache, mappings: &mut mappings }.follow(call, result as u64);
     }
     result
 }
 
-/// The agent has to read code, which protection keys forbid where it is only executable.
-fn readable(mut call: Call) -> Call {
+fn adjusted(mut call: Call) -> Call {
+    if call.number == os::__NR_mmap && LOCKS_FUTURE.load(Relaxed) {
+        call.arguments[3] |= u64::from(os::MAP_LOCKED);
+    }
+    // The agent has to read code, which protection keys forbid where it is only executable.
     let protects = matches!(call.number, os::__NR_mmap | os::__NR_mprotect | os::__NR_pkey_mprotect);
     if protects && call.arguments[2] & u64::from(os::PROT_EXEC) != 0 {
         call.arguments[2] |= u64::from(os::PROT_READ);
@@ -152,10 +158,25 @@ impl Space<'_> {
     }
 }
 
-/// Locks pages as they are touched, or the kernel would fill all that the agent has reserved.
+/// `mlockall` and `munlockall`. The kernel would fill all that the agent has reserved, and refuse its later mappings.
+/// So present pages are locked as they are touched, and the agent itself locks the program's future ones.
 pub fn lock_all(mut call: Call) -> i64 {
-    if call.arguments[0] != 0 {
-        call.arguments[0] |= u64::from(os::MCL_ONFAULT);
+    let flags = if call.number == os::__NR_mlockall { call.arguments[0] as u32 } else { 0 };
+    let result = match flags & !os::MCL_ONFAULT {
+        os::MCL_FUTURE => 0,
+        0 => call.make(),
+        _ => {
+            call.arguments[0] = (flags & !os::MCL_FUTURE | os::MCL_ONFAULT).into();
+            call.make()
+        }
+    };
+    if result == 0 {
+        LOCKS_FUTURE.store(flags & (os::MCL_FUTURE | os::MCL_ONFAULT) == os::MCL_FUTURE, Relaxed);
     }
-    call.make()
+    result
+}
+
+/// A forked child inherits no locks.
+pub fn stop_locking() {
+    LOCKS_FUTURE.store(false, Relaxed);
 }

@@ -52,7 +52,7 @@ pub fn perform(thread: &mut Thread) {
         os::__NR_futex | os::__NR_futex_waitv | os::__NR_futex_wait | os::__NR_futex_wake | os::__NR_futex_requeue => {
             locks::futex(thread, call.number, arguments, || call.make())
         }
-        os::__NR_mlockall => memory::lock_all(call),
+        os::__NR_mlockall | os::__NR_munlockall => memory::lock_all(call),
         os::__NR_getrlimit | os::__NR_setrlimit | os::__NR_prlimit64 => limits::exchange(thread, call),
         os::__NR_clone | os::__NR_clone3 | os::__NR_fork | os::__NR_vfork => process::clone(thread, call),
         os::__NR_execve | os::__NR_execveat => process::execute(call),

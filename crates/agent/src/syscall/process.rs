@@ -23,6 +23,7 @@ struct Child {
 }
 
 impl Child {
+    /// `None` if the request cannot be read, so that the kernel will refuse it.
     fn of(call: Call) -> Option<Self> {
         let [a, b, _, _, e, _] = call.arguments;
         Some(match call.number {
@@ -54,7 +55,7 @@ impl Child {
 }
 
 pub fn clone(thread: &mut Thread, call: Call) -> i64 {
-    let Some(child) = Child::of(call) else { return os::error(os::EFAULT) };
+    let Some(child) = Child::of(call) else { return call.make() };
     let Some(mask) = signals::block_all(thread) else { return NOT_MADE };
     let result =
         if child.has(os::CLONE_VM) { share_memory(thread, call, &child, mask) } else { fork(thread, call, &child) };
@@ -120,6 +121,7 @@ fn fork(thread: &mut Thread, call: Call, child: &Child) -> i64 {
     if result == 0 {
         limits::lifted(|| inherited.move_to(segment_id));
         ending::start();
+        super::memory::stop_locking();
         thread.become_only_thread(first_block);
         child.adjust(&mut thread.context);
         if child.has(os::CLONE_CLEAR_SIGHAND) {

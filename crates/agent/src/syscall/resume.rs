@@ -46,7 +46,7 @@ impl Timeout {
             Self::Milliseconds(index) => {
                 u64::try_from(call.arguments[index] as i32).ok().map(|time| time * MILLISECOND)
             }
-            Self::Time(index) => Some(call.arguments[index]).filter(|&at| at != 0).and_then(os::read).map(nanoseconds),
+            Self::Time(index) => os::read(call.arguments[index]).map(nanoseconds),
         };
         nanoseconds.filter(|&time| time != 0).map(|time| time.saturating_add(now()))
     }

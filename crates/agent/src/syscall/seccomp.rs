@@ -99,7 +99,7 @@ pub fn control(thread: &Thread, call: Call) -> i64 {
 
 /// `None` for a filter that the kernel should see as it is.
 fn add_filter(mut call: Call) -> Option<i64> {
-    let [length, first] = os::read::<[u64; 2]>(Some(call.arguments[2]).filter(|&address| address != 0)?)?;
+    let [length, first] = os::read::<[u64; 2]>(call.arguments[2])?;
     let mut steps = exemptions();
     let start = steps.len();
     let end = Some(start + usize::from(length as u16)).filter(|&end| end > start && end <= LONGEST_FILTER)?;

@@ -126,7 +126,7 @@ fn describe(loss: Loss) -> &'static str {
             "a forked child could not reach the recorder, and is not recorded\n  it may be in another IPC namespace"
         }
         Loss::Instruction => {
-            "the program has a far branch or loads %gs, and gets SIGILL if that runs\n  use `--mode sample`"
+            "the program has a far branch or loads %gs, which gives SIGILL, or sets the trap flag, which gives no traps\n  use `--mode sample`"
         }
     }
 }
