@@ -46,6 +46,10 @@ impl Backlog {
         self.sink.loaded(module);
     }
 
+    pub fn translated(&self, module: &Module, addresses: Vec<u64>) {
+        self.sink.translated(module, addresses);
+    }
+
     pub fn observed(&self, observation: Observation) {
         let _token = self.tokens.clone();
         self.sink.observed(observation);
