@@ -8,9 +8,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasherDefault, DefaultHasher};
 use std::mem::take;
 
-pub const WHOLE_PROGRAMS: usize = 64;
+const WHOLE_PROGRAMS: usize = 64;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Pool {
     whole: Vec<Process>,
     pooled: Vec<Process>,
@@ -57,6 +57,10 @@ impl Pool {
         }
         process.identity.pooled = true;
         self.pooled.push(process);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Process> {
+        self.whole.iter().chain(&self.pooled)
     }
 
     /// Says what was added up, if anything was.
