@@ -11,8 +11,6 @@ use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU64};
 use memops_wire::{Loss, Operand, Site};
 use zerocopy::FromZeros;
 
-/// A site's block is translated again after this many accesses, and its other sites go along from half as many.
-const HOT: u8 = 64;
 const LARGEST_INLINE: u16 = 64;
 const CACHED_SITES: usize = 512;
 
@@ -48,6 +46,12 @@ pub enum Treatment {
     Drop,
 }
 
+/// A site's block is translated again after this many accesses, and its other sites go along from half as many. In
+/// `light` mode these accesses are all the evidence for types.
+fn hot() -> u8 {
+    if super::exact() { 32 } else { 64 }
+}
+
 pub fn start() {
     let table = &segment::tables().sites;
     HEAT.store(memory::map(table.capacity * size_of::<Heat>() as u64), Relaxed);
@@ -79,7 +83,7 @@ pub fn treatment(access: Access) -> Treatment {
     let accesses = heat.accesses.load(Relaxed);
     match super::exact() {
         _ if access.site == 0 => Treatment::Drop,
-        _ if accesses < HOT / 2 => Treatment::Call(Event::Warming),
+        _ if accesses < hot() / 2 => Treatment::Call(Event::Warming),
         false => Treatment::Drop,
         true if access.width > LARGEST_INLINE => Treatment::Call(Event::Miss),
         true => Treatment::Inline(usual(heat, accesses)),
@@ -105,7 +109,7 @@ fn usual(heat: &Heat, accesses: u8) -> Usual {
 pub fn warm(site: u32, small: bool, uniform: bool, back: u64) {
     let heat = heat(site);
     let accesses = heat.accesses.load(Relaxed);
-    if accesses < HOT {
+    if accesses < hot() {
         heat.accesses.store(accesses + 1, Relaxed);
         heat.small.store(heat.small.load(Relaxed).saturating_add(small.into()), Relaxed);
         heat.uniform.store(heat.uniform.load(Relaxed).saturating_add(uniform.into()), Relaxed);

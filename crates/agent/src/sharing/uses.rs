@@ -51,7 +51,9 @@ pub fn on_access(
         }
     } else {
         let accesses = sample(thread, access, bytes, period, taken);
-        thread.uses.restart(entry, (accesses / SAMPLES).clamp(shortest_period(), LONGEST_PERIOD));
+        // With no cache model the entry is for a page, where a long period would hide the quieter lines.
+        let hot = if crate::count::models_cache() { accesses / SAMPLES } else { 0 };
+        thread.uses.restart(entry, hot.clamp(shortest_period(), LONGEST_PERIOD));
     }
     if arrived {
         entry.take_use(true);
