@@ -7,6 +7,7 @@ mod comparing;
 mod exports;
 mod heap;
 mod mutations;
+mod page;
 mod shop;
 mod terminal;
 mod types;

@@ -5,7 +5,7 @@ use memops_analysis::merge::Merger;
 use memops_analysis::tree::Direction;
 use memops_analysis::{Error, Query, diff, heap, leaks, members, summary, types, unknown, weights};
 use memops_profile::{Process, Profile, file};
-use memops_report::export::{dhat, folded, perfetto, pprof};
+use memops_report::export::{dhat, folded, html, perfetto, pprof};
 use memops_report::{Options, Show, render};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -60,6 +60,7 @@ fn show_everything(profile: &Profile) {
     show(Ok(diff::view(&shop::profile(), profile, &Query::default())));
     dhat::write(profile, &heap::sites(profile, &[]));
     perfetto::write(profile);
+    html::write(profile, &Query::default()).unwrap();
     for weighted in
         ["bytes", "accesses"].iter().flat_map(|name| weights::stacks(profile, Some(name), &Query::default()))
     {
