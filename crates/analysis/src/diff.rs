@@ -3,7 +3,7 @@
 use crate::findings::{self, Finding};
 use crate::metrics::{METRICS, Unit};
 use crate::words::total;
-use crate::{Measured, Query, Source, Stack, TallyKey, heap, leaks, members, names};
+use crate::{Measured, Query, Source, Stack, TallyKey, heap, leaks, locks, members, names};
 use memops_profile::{Mode, Profile, Reachability};
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -16,6 +16,7 @@ pub struct Diff<'a> {
     pub members: Option<Changes>,
     pub sites: Option<Changes>,
     pub leaks: Option<Changes>,
+    pub locks: Option<Changes>,
     pub findings_gone: Vec<Finding<'a>>,
     pub findings_new: Vec<Finding<'a>>,
     pub warnings: Vec<String>,
@@ -51,6 +52,7 @@ pub fn view<'a>(old: &'a Profile, new: &'a Profile, query: &Query) -> Diff<'a> {
         Some(Change { metric: metric.names[0], unit: metric.unit, old: old?, new: new? })
     });
     let site_metrics = [("bytes", Unit::Bytes), ("blocks", Unit::Count), ("peak_bytes", Unit::Bytes)];
+    let lock_metrics = [("wait_ns", Unit::Nanoseconds), ("contended", Unit::Count), ("acquisitions", Unit::Count)];
     let [before, after] = [old, new].map(|profile| findings::all(profile, query));
     let comparable = old.run.mode == new.run.mode && same_cache;
     Diff {
@@ -58,6 +60,7 @@ pub fn view<'a>(old: &'a Profile, new: &'a Profile, query: &Query) -> Diff<'a> {
         members: member_changes(old, new, query),
         sites: compare(&site_metrics, [old, new].map(|profile| site_rows(profile, query))),
         leaks: compare(&site_metrics[..2], [old, new].map(|profile| leak_rows(profile, query))),
+        locks: compare(&lock_metrics, [old, new].map(|profile| lock_rows(profile, query))),
         findings_gone: if comparable { missing_from(&before, &after) } else { Vec::new() },
         findings_new: if comparable { missing_from(&after, &before) } else { Vec::new() },
         warnings: warnings(old, new),
@@ -141,6 +144,14 @@ fn leak_rows(profile: &Profile, query: &Query) -> Option<Rows> {
     let groups = leaks::view(profile, query).ok()?.leaks?;
     let lost = groups.iter().filter(|group| group.kind != Reachability::Possible);
     Some(lost.map(|group| stack_row(group.stack, vec![group.bytes, group.blocks])).collect())
+}
+
+/// Idle waits follow the length of the run, and say nothing about a lock.
+fn lock_rows(profile: &Profile, query: &Query) -> Option<Rows> {
+    let recorded = profile.processes.iter().any(|process| process.locks.is_some());
+    let locks = locks::view(profile, query).ok().filter(|_| recorded)?.locks;
+    let values = |lock: &locks::Lock| vec![lock.wait_ns, lock.contended.unwrap_or(0), lock.acquisitions.unwrap_or(0)];
+    Some(locks.iter().filter(|lock| !lock.idle).map(|lock| (lock.name.to_owned(), None, values(lock))).collect())
 }
 
 /// A site goes by the program's own innermost functions. Library frames, and the outer frames that a tail call may

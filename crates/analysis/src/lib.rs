@@ -30,6 +30,7 @@ pub mod unknown;
 pub mod weights;
 pub mod words;
 
+mod linker;
 mod measured;
 mod query;
 mod source;

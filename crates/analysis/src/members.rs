@@ -2,7 +2,7 @@
 
 use crate::coverage::{self, Coverage};
 use crate::measured::without_misses;
-use crate::{Error, Measured, MissSource, Query, Source, SourceTally, Tally, heap, lookup, require_mode};
+use crate::{Error, Measured, MissSource, Query, Source, SourceTally, Tally, heap, linker, lookup, require_mode};
 use memops_profile::{Access, Counts, Mode, Profile, StackId, Subject, TypeId};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -17,6 +17,9 @@ pub struct Members<'a> {
     pub measured: Measured,
     #[serde(skip)]
     pub sorted_by: &'static str,
+    /// The user named a type, or gave a filter.
+    #[serde(skip)]
+    pub chosen: bool,
     /// What stands in for members when debug info is missing.
     #[serde(skip)]
     pub untyped_sites: Vec<heap::Site<'a>>,
@@ -28,6 +31,8 @@ pub struct Member<'a> {
     #[serde(flatten)]
     pub tally: Tally,
     pub sources: Vec<SourceTally<'a>>,
+    /// The dynamic linker made most of the accesses.
+    pub dynamic_linker: bool,
     /// The line with the most L1 misses.
     #[serde(skip)]
     pub missing_line: Option<Source<'a>>,
@@ -43,13 +48,18 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Members<'a>, Erro
         .map(|(place, (counts, code))| {
             let lines = SourceTally::by_line(profile, measured, &code);
             let missing_line = lines.iter().rev().max_by_key(|line| line.tally.l1_misses).map(|line| line.source);
-            Member { place, tally: measured.tally(counts), sources: SourceTally::first_few(lines, key), missing_line }
+            let (sources, dynamic_linker) =
+                (SourceTally::first_few(lines, key), linker::dominates(profile, counts, &code));
+            Member { place, tally: measured.tally(counts), sources, dynamic_linker, missing_line }
         })
         .collect();
-    members.sort_by_cached_key(|member| (Reverse((key(&member.tally), member.tally.heat())), member.place.clone()));
+    members.sort_by_cached_key(|member| {
+        (member.dynamic_linker, Reverse((key(&member.tally), member.tally.heat())), member.place.clone())
+    });
     let coverage = Coverage::of(profile);
     let untyped_sites = if only.is_none() { heap::untyped_sites(profile, &coverage) } else { Vec::new() };
-    Ok(Members { members, miss_source: measured.misses, coverage, measured, sorted_by, untyped_sites })
+    let chosen = only.is_some() || query.filter.is_some();
+    Ok(Members { members, chosen, miss_source: measured.misses, coverage, measured, sorted_by, untyped_sites })
 }
 
 type Accesses = (Counts, Vec<(StackId, Counts)>);

@@ -1,7 +1,10 @@
 //! The figures of a whole recording that `check` budgets and `diff` compares.
 
 use crate::words::{self, total};
-use crate::{Error, Measured, Query, Tally, TallyKey, coverage, heap, leaks, lookup, quantity, require_mode, types};
+use crate::{
+    Error, Measured, Query, Tally, TallyKey, coverage, heap, leaks, locks, lookup, quantity, require_mode, sharing,
+    types,
+};
 use memops_profile::{Counts, Mode, Profile};
 use serde::Serialize;
 
@@ -64,12 +67,32 @@ pub const METRICS: &[Metric] = &[
     modelled(&["l1_misses"], |p, q| counted(p, q, |tally| tally.l1_misses)),
     modelled(&["ll_misses"], |p, q| counted(p, q, |tally| tally.ll_misses)),
     modelled(&["transfers"], |p, q| counted(p, q, |tally| tally.transfers)),
+    metric(&["false_sharing_lines"], Unit::Count, falsely_shared),
+    metric(&["lock_wait", "lock_wait_ns"], Unit::Nanoseconds, lock_wait),
 ];
 
 fn blocks(profile: &Profile, query: &Query) -> Result<heap::Blocks, Error> {
     let heap = heap::view(profile, query)?;
     let totals = heap.totals.ok_or_else(Error::no_allocator)?;
     Ok(heap.selected.unwrap_or(totals))
+}
+
+fn falsely_shared(profile: &Profile, query: &Query) -> Result<u64, Error> {
+    let lines = sharing::view(profile, query)?.lines;
+    Ok(total(lines.iter().filter(|line| line.kind == sharing::Kind::False).map(|line| line.instances)))
+}
+
+fn lock_wait(profile: &Profile, query: &Query) -> Result<u64, Error> {
+    let view = locks::view(profile, query)?;
+    if profile.processes.iter().all(|process| process.locks.is_none()) {
+        return Err(Error::other("this recording has nothing on locks", "record again"));
+    }
+    match &query.type_name {
+        Some(name) if view.locks.is_empty() => {
+            Err(Error::other(format!("no lock lies in a type named `{name}`"), "`memops report locks` lists the locks"))
+        }
+        _ => Ok(view.wait_ns),
+    }
 }
 
 fn counted(profile: &Profile, query: &Query, key: TallyKey) -> Result<u64, Error> {

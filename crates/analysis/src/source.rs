@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::fmt;
 
 const LIBRARY_FOLDERS: &[&str] = &["/usr/include/", "/usr/lib/", "/rustc/", "/rust/deps/", "library/"];
-const LIBRARY_SUBFOLDERS: &[&str] = &["/include/c++/", "/lib/rustlib/"];
+const LIBRARY_SUBFOLDERS: &[&str] = &["/include/c++/", "-linux-gnu/c++/", "/lib/rustlib/"];
 const LIBRARY_MODULES: &[&str] = &["libc.so", "libc-", "libstdc++", "libc++", "libgcc_s", "ld-linux", "ld-musl"];
 const LIBRARY_NAMESPACES: &[&str] =
     &["std::", "core::", "alloc::", "hashbrown::", "__gnu_cxx::", "__rust", "operator new"];
@@ -130,6 +130,14 @@ impl<'a> Source<'a> {
             }
             None => self.short_function(width),
         }
+    }
+
+    /// As [`Source::label`], in at most `width` columns. A file and a line alone say more than both parts mangled.
+    pub fn fit(self, width: usize) -> String {
+        let label = self.label(width);
+        let is_mangled = label.chars().count() > width || label.contains('…') && !label.contains("<…>");
+        let location = self.location().filter(|_| is_mangled && self.0.line.is_some());
+        names::cut_middle(&location.unwrap_or(label), width)
     }
 
     pub fn module(self) -> Option<&'a str> {

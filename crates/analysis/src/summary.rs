@@ -5,13 +5,14 @@ use crate::findings::{self, Finding};
 use crate::heap::{self, Blocks};
 use crate::members::{self, Member};
 use crate::words::{share, total};
-use crate::{Error, Measured, Query, Stack, Tally, cpu, leaks};
+use crate::{Error, Measured, Query, Stack, Tally, cpu, leaks, linker};
 use memops_profile::{Counts, Identity, Mode, Profile, Sampling};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 const HOTTEST: usize = 3;
+const LEAST_HOT_SHARE: f64 = 0.01;
 const LEAST_MISS_RATE: f64 = 0.02;
 /// Starting any program takes some thousands.
 const FEWEST_MISSES: u64 = 100_000;
@@ -41,6 +42,9 @@ pub struct Summary<'a> {
     /// Of all accesses, named or not.
     #[serde(rename = "counts")]
     pub tally: Tally,
+    /// How many of the accesses the dynamic linker made.
+    #[serde(skip)]
+    pub by_linker: u64,
     #[serde(skip)]
     pub hottest: Vec<Member<'a>>,
     #[serde(skip)]
@@ -77,6 +81,15 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Summary<'a>, Erro
     let members = members::view(profile, query).ok();
     let incidents = incidents(profile);
     let ranking = members.as_ref().map_or(&[][..], |members| &members.members);
+    let by_linker = linker::heat(profile);
+    let by_program = measured.heat(counts).saturating_sub(by_linker);
+    let is_hot = |member: &&Member| {
+        let in_library = member.sources.first().is_some_and(|line| line.source.is_library());
+        // In a short run, the C library's start and end are no news.
+        !member.dynamic_linker
+            && share(member.tally.heat(), by_program) >= LEAST_HOT_SHARE
+            && !(in_library && by_linker > by_program / 10)
+    };
     Ok(Summary {
         mode: profile.run.mode,
         complete: profile.run.complete,
@@ -95,7 +108,8 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Summary<'a>, Erro
         measured,
         tally: measured.tally(counts),
         cpu: cpu::view(profile, &Query::default()).ok(),
-        hottest: ranking.iter().take(HOTTEST).cloned().collect(),
+        by_linker,
+        hottest: ranking.iter().filter(is_hot).take(HOTTEST).cloned().collect(),
         most_missed: most_missed(ranking, measured.tally(counts)),
     })
 }
@@ -110,7 +124,8 @@ fn most_missed<'a>(members: &[Member<'a>], all: Tally) -> Vec<Member<'a>> {
     let matters = all.l1_misses.is_some_and(|misses| {
         share(misses, all.heat()) >= LEAST_MISS_RATE && (misses >= FEWEST_MISSES || all.samples.is_some())
     });
-    let mut missed: Vec<_> = members.iter().filter(|member| matters && member.tally.l1_misses > Some(0)).collect();
+    let mut missed: Vec<_> =
+        members.iter().filter(|member| matters && !member.dynamic_linker && member.tally.l1_misses > Some(0)).collect();
     missed.sort_by_key(|member| Reverse(member.tally.l1_misses));
     missed.into_iter().take(HOTTEST).cloned().collect()
 }

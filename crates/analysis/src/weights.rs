@@ -1,6 +1,6 @@
 //! Stacks with weights, for flame graphs and for the tools that draw them.
 
-use crate::{Error, Measured, Query, Stack, coverage, heap, leaks, require_mode};
+use crate::{Error, Measured, Query, Stack, coverage, heap, leaks, locks, require_mode};
 use memops_profile::{Mode, Profile, Reachability, Subject};
 
 /// Stacks that have the same set of weights.
@@ -70,6 +70,16 @@ const FAMILIES: &[Family] = &[
         period: ("accesses", "count"),
         stacks: access_stacks,
     },
+    Family {
+        weights: &[weight("lock_waits", "contentions", "count"), weight("lock_wait", "delay", "nanoseconds")],
+        period: ("contentions", "count"),
+        stacks: |profile, query| lock_stacks(profile, query, |lock| lock.waiters),
+    },
+    Family {
+        weights: &[weight("lock_holders", "contentions", "count"), weight("lock_holder", "delay", "nanoseconds")],
+        period: ("contentions", "count"),
+        stacks: |profile, query| lock_stacks(profile, query, |lock| lock.holders),
+    },
     Family { weights: &[weight("cpu", "samples", "count")], period: ("samples", "count"), stacks: cpu_stacks },
 ];
 
@@ -134,6 +144,26 @@ fn access_stacks<'a>(profile: &'a Profile, _: &Query) -> Result<Vec<Row<'a>>, Er
         (Stack::new(profile, access.code), place.map(|place| ("member", place)), values)
     };
     Ok(coverage::accesses(profile).map(row).collect())
+}
+
+/// Contention only. The waiting that no stack accounts for has no stack, so that the total is the report's.
+fn lock_stacks<'a>(
+    profile: &'a Profile,
+    query: &Query,
+    shares: fn(locks::Lock<'a>) -> Vec<locks::Share<'a>>,
+) -> Result<Vec<Row<'a>>, Error> {
+    let mut rows = Vec::new();
+    for lock in locks::view(profile, query)?.locks.into_iter().filter(|lock| !lock.idle) {
+        let (name, mut left_ns) = (lock.name, lock.wait_ns);
+        let row = |stack, waits, wait_ns| (stack, Some(("lock", name.to_owned())), vec![Some(waits), Some(wait_ns)]);
+        for share in shares(lock) {
+            let wait_ns = share.wait_ns.min(left_ns);
+            left_ns -= wait_ns;
+            rows.push(row(share.stack, share.waits, wait_ns));
+        }
+        rows.extend((left_ns > 0).then(|| row(Stack::new(profile, None), 0, left_ns)));
+    }
+    Ok(rows)
 }
 
 fn cpu_stacks<'a>(profile: &'a Profile, query: &Query) -> Result<Vec<Row<'a>>, Error> {

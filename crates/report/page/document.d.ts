@@ -20,7 +20,7 @@ export interface Section {
 }
 
 export type Block =
-  | { kind: "heading" | "note" | "warning" | "good"; text: string }
+  | { kind: "heading" | "note" | "warning" | "good" | "code"; text: string }
   | { kind: "findings"; findings: Finding[] }
   | { kind: "figures"; figures: [label: string, value: string][] }
   | { kind: "stack"; lines: number[]; left_out: number }
@@ -104,6 +104,7 @@ export interface Drawing {
   title: string;
   size: number;
   pieces: Piece[];
+  is_line: boolean;
 }
 
 export interface Piece {

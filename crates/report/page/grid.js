@@ -10,10 +10,22 @@ import { amount, exact } from "./words.js";
 const LINE_BYTES = 64;
 const SHADES = 5;
 /** Each shade stands for this many times fewer than the next darker one. */
-const SHADE_RATIO = 4;
+const SHADE_RATIO = 3;
 
 /** @param {Piece} piece */
 const endOf = (piece) => piece.offset + Math.max(piece.size, 1);
+
+/** @param {Piece} piece */
+const isUsed = (piece) => piece.counts.some((count) => count > 0);
+
+/**
+ * A small type is drawn larger, on a part of a line.
+ * @param {Drawing[]} drawings
+ */
+function bytesAcross(drawings) {
+  const ends = drawings.flatMap((drawing) => [drawing.size, ...drawing.pieces.map(endOf)]);
+  return [16, 32].find((bytes) => ends.every((end) => end <= bytes)) ?? LINE_BYTES;
+}
 
 /**
  * The lines in which a member starts or ends. The lines between them are all alike.
@@ -26,7 +38,7 @@ function drawnLines(drawing) {
 }
 
 /**
- * The members in one line. Those that overlap, as in a union, get lanes of their own.
+ * The members in one line. Those that overlap, as in a union, get lanes of their own, if they were used.
  * @param {Piece[]} pieces
  * @param {number} start
  */
@@ -34,7 +46,10 @@ function partsOfLine(pieces, start) {
   /** @type {number[]} */
   const laneEnds = [];
   const inLine = pieces.filter((piece) => piece.offset < start + LINE_BYTES && endOf(piece) > start);
-  return inLine.map((piece) => {
+  inLine.sort((a, b) => a.offset - b.offset);
+  /** @param {Piece} piece */
+  const isCovered = (piece) => inLine.some((other) => isUsed(other) && other.offset < endOf(piece) && endOf(other) > piece.offset);
+  return inLine.filter((piece) => isUsed(piece) || !isCovered(piece)).map((piece) => {
     const [from, to] = [Math.max(piece.offset - start, 0), Math.min(endOf(piece) - start, LINE_BYTES)];
     const free = laneEnds.findIndex((end) => end <= from);
     const lane = free < 0 ? laneEnds.length : free;
@@ -51,23 +66,27 @@ function shadeOf(value, most) {
   return value === 0 ? 0 : Math.max(SHADES - Math.floor(Math.log(most / value) / Math.log(SHADE_RATIO)), 1);
 }
 
-/** @param {number} most */
-function shadeLegend(most) {
+/**
+ * @param {number} most
+ * @param {boolean} isLine
+ */
+function shadeLegend(most, isLine) {
   /** @type {[string, string][]} */
   const keys = [["shade0", "none"]];
   for (let shade = 1; shade <= SHADES; shade++) {
     const limit = Math.floor(most / SHADE_RATIO ** (SHADES - shade));
     if (limit > 0) keys.push([`shade${shade}`, `≤ ${amount(limit, "count")}`]);
   }
-  return legend([...keys, ["untouched", "never touched"], ["hole", "hole or padding"]]);
+  return legend(isLine ? keys : [...keys, ["untouched", "never touched"], ["hole", "hole or padding"]]);
 }
 
 /**
  * @param {Drawing} drawing
+ * @param {number} across
  * @param {(part: Part) => HTMLElement} drawPart
  */
-function drawLines(drawing, drawPart) {
-  const ruler = Array.from({ length: LINE_BYTES / 8 }, (_, word) => el("span", {}, `+${word * 8}`));
+function drawLines(drawing, across, drawPart) {
+  const ruler = Array.from({ length: across / 8 }, (_, word) => el("span", {}, `+${word * 8}`));
   const rows = [el("span"), el("div", { class: "ruler", "aria-hidden": true }, ...ruler)];
   drawnLines(drawing).forEach((line, index, lines) => {
     const [start, skipped] = [line * LINE_BYTES, index === 0 ? 0 : line - lines[index - 1] - 1];
@@ -75,7 +94,7 @@ function drawLines(drawing, drawPart) {
     if (skipped > 0) rows.push(el("span"), el("div", { class: "skipped" }, between));
     const parts = partsOfLine(drawing.pieces, start);
     const lanes = Math.max(0, ...parts.map((part) => part.lane)) + 1;
-    const filled = el("div", { class: "hole" });
+    const filled = el("div", { class: drawing.is_line ? "elsewhere" : "hole" });
     filled.style.gridArea = `1 / 1 / span ${lanes} / span ${Math.min(Math.max(drawing.size - start, 1), LINE_BYTES)}`;
     const cells = parts.map((part) => {
       const cell = drawPart(part);
@@ -85,7 +104,7 @@ function drawLines(drawing, drawPart) {
     });
     rows.push(el("span", { class: "offset" }, String(start)), el("div", { class: "line" }, filled, ...cells));
   });
-  return el("div", { class: "lines" }, ...rows);
+  return el("div", { class: "lines", style: `--across: ${across}` }, ...rows);
 }
 
 /**
@@ -113,7 +132,9 @@ export function drawingsView({ metrics, drawings }, render, state) {
   const pieces = drawings.flatMap((drawing) => drawing.pieces);
   /** @param {Piece} piece */
   const valueOf = (piece) => piece.counts[state.metric] ?? 0;
-  let selected = pieces.find((piece) => valueOf(piece) === Math.max(...pieces.map(valueOf)));
+  const across = bytesAcross(drawings);
+  const isLine = drawings[0].is_line;
+  let selected = isLine ? undefined : pieces.toSorted((a, b) => valueOf(b) - valueOf(a))[0];
   /** @type {[HTMLElement, Piece][]} */
   let cells = [];
 
@@ -121,9 +142,7 @@ export function drawingsView({ metrics, drawings }, render, state) {
   function select(piece) {
     selected = piece;
     cells.forEach(([cell, of]) => cell.setAttribute("aria-pressed", String(of.path === piece.path)));
-    // An advised layout has no source lines of its own.
-    const described = pieces.find((other) => other.path === piece.path && other.details);
-    chosen.replaceChildren(...pieceDetails({ ...piece, details: described?.details }, metrics, render));
+    chosen.replaceChildren(...pieceDetails(piece, metrics, render));
   }
 
   function draw() {
@@ -136,16 +155,19 @@ export function drawingsView({ metrics, drawings }, render, state) {
       const look = piece.mark === "never touched" ? "untouched" : `shade${shadeOf(valueOf(piece), most)}`;
       const title = `${piece.path}: ${whole(piece.type)}\n${value || "no"} ${metrics[state.metric]}`;
       const attributes = { type: "button", class: `piece ${look}`, title, tabindex: cells.length === 0 ? 0 : -1 };
-      const cell = el("button", attributes, el("b", {}, el("bdi", {}, piece.path)), el("small", {}, below));
-      cell.classList.toggle("narrow", to - from <= drawings.length);
+      const share = (to - from) / across / drawings.length;
+      const label = share < 1 / 10 ? (piece.path.split(/\.|::/).at(-1) ?? "") : piece.path;
+      const cell = el("button", attributes, el("b", {}, el("bdi", {}, label)), el("small", {}, below));
+      cell.classList.toggle("narrow", share <= 1 / 32);
+      cell.classList.toggle("path", /\.|::/.test(label));
       cell.addEventListener("click", () => select(piece));
       cells.push([cell, piece]);
       return cell;
     }
     /** @param {Drawing} drawing */
-    const figure = (drawing) => el("figure", {}, el("figcaption", {}, drawing.title), drawLines(drawing, drawPart));
+    const figure = (drawing) => el("figure", {}, el("figcaption", {}, drawing.title), drawLines(drawing, across, drawPart));
     figures.replaceChildren(...drawings.map(figure));
-    key.replaceChildren(shadeLegend(most));
+    key.replaceChildren(shadeLegend(most, isLine));
     if (selected) select(selected);
   }
 

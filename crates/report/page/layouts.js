@@ -4,7 +4,7 @@ import { el, roving, searchBox, whole } from "./dom.js";
 import { drawingsView } from "./grid.js";
 import { amount, exact } from "./words.js";
 
-/** @import { Block, Cell, Layout, Layouts, Unit } from "./document.d.ts" */
+/** @import { Block, Cell, Layout, Layouts, Piece, Unit } from "./document.d.ts" */
 /** @import { Render } from "./table.js" */
 
 /**
@@ -15,16 +15,19 @@ import { amount, exact } from "./words.js";
  */
 function memberTable(layout, metrics) {
   const members = layout.drawings[0].pieces.filter((piece) => piece.counts.length > 0);
-  /** @type {[string, Unit][]} */
-  const counts = metrics.map((metric) => [metric, "count"]);
-  const rows = members.map(({ path, type, offset, size, counts, mark, details }) => {
-    /** @type {Cell[]} */
-    const cells = [[path], type, offset, size, ...counts, mark ? [mark] : null];
-    return { cells, details };
-  });
-  /** @type {[string, Unit][]} */
-  const columns = [["member", "code"], ["type", "code"], ["offset", "number"], ["size", "number"], ...counts, ["use", "text"]];
-  return { kind: "table", noun: "members", columns, rows, sorted_by: 2, left_out: 0 };
+  /** @type {[title: string, unit: Unit, cell: (piece: Piece) => Cell][]} */
+  const all = [
+    ["member", "code", (piece) => [piece.path]],
+    ["type", "code", (piece) => piece.type],
+    ["offset", "number", (piece) => piece.offset],
+    ["size", "number", (piece) => piece.size],
+  ];
+  metrics.forEach((metric, index) => all.push([metric, "count", (piece) => piece.counts[index]]));
+  all.push(["note", "text", (piece) => (piece.mark ? [piece.mark] : null)]);
+  const kept = all.filter(([, unit, cell]) => unit === "number" || members.some(cell));
+  const rows = members.map((piece) => ({ cells: kept.map(([, , cell]) => cell(piece)), details: piece.details }));
+  const sorted_by = kept.findIndex(([title]) => title === "offset");
+  return { kind: "table", noun: "members", columns: kept.map(([title, unit]) => [title, unit]), rows, sorted_by, left_out: 0 };
 }
 
 /**
@@ -44,8 +47,8 @@ export function layoutsView({ metrics, layouts, left_out }, render, wanted) {
     open.replaceChildren(
       el("h3", { class: "code", title: layout.name[1] }, layout.name[0]),
       el("p", { class: "note" }, layout.facts),
-      ...render(layout.notes),
       drawingsView({ metrics, drawings: layout.drawings }, render, state),
+      ...render(layout.notes),
       el("h3", {}, "Members"),
       ...render([memberTable(layout, metrics)]),
     );
@@ -58,7 +61,7 @@ export function layoutsView({ metrics, layouts, left_out }, render, wanted) {
     entry.addEventListener("click", () => show(layout));
     return entry;
   });
-  const list = el("div", { class: "entries", role: "group", "aria-label": `Types by ${metrics[0]}` }, ...entries);
+  const list = el("div", { class: "entries", role: "group", "aria-label": "Types" }, ...entries);
   roving(list, "button:not([hidden])");
   const search = searchBox("Search types", (text) => {
     entries.forEach((entry, at) => (entry.hidden = !whole(layouts[at].name).toLowerCase().includes(text)));
@@ -66,6 +69,6 @@ export function layoutsView({ metrics, layouts, left_out }, render, wanted) {
     entries.forEach((entry) => (entry.tabIndex = entry === first ? 0 : -1));
   });
   show(layouts.find((layout) => whole(layout.name) === wanted) ?? layouts[0]);
-  const note = `By ${metrics[0]}.${left_out > 0 ? ` The page leaves out ${exact(left_out)} colder types.` : ""}`;
+  const note = `The figures are ${metrics[0]}.${left_out > 0 ? ` The page leaves out ${exact(left_out)} colder types.` : ""}`;
   return el("div", { class: "layouts" }, el("div", { class: "index" }, search, list, el("p", { class: "note" }, note)), open);
 }

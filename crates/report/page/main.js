@@ -58,6 +58,8 @@ function blockView(block) {
     case "good":
     case "warning":
       return el("p", { class: block.kind }, block.text);
+    case "code":
+      return el("pre", { tabindex: 0 }, block.text);
     case "findings":
       return el("ol", { class: "findings" }, ...block.findings.map(findingCard));
     case "figures": {

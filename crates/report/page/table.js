@@ -25,13 +25,19 @@ function compareCells(a, b) {
 }
 
 /**
+ * A long name wraps between its parts.
+ * @param {string} name
+ */
+const breakable = (name) => name.split(/(?<=::|<|\.(?=\w{4}))/).flatMap((part) => [part, el("wbr")]);
+
+/**
  * @param {Cell} cell
  * @param {Unit} unit
  * @param {number} most What a full bar stands for, or 0 for no bar.
  */
 function tableCell(cell, unit, most) {
   if (cell === null) return el("td");
-  if (Array.isArray(cell)) return el("td", { class: unit, title: cell[1] }, cell[0]);
+  if (Array.isArray(cell)) return el("td", { class: unit, title: cell[1] }, ...breakable(cell[0]));
   const isNone = cell === 0 && unit !== "number";
   const title = unit === "share" || unit === "number" ? undefined : exact(cell);
   const element = el("td", { class: isNone ? "figure faint" : "figure", title }, isNone ? "·" : amount(cell, unit));

@@ -140,6 +140,22 @@ pub fn tree(page: &mut Page, nodes: &[Node], amount: &dyn Fn(u64) -> String) {
     }
 }
 
+pub const ONLY_THE_LINKER: &str = "Only the dynamic linker's own data was accessed.";
+
+/// As [`Page::more`], for a ranking in which the dynamic linker's entries follow the program's `own`.
+pub fn more_and_the_linkers(page: &mut Page, shown: usize, own: usize, all: usize, noun: &str) {
+    if shown < all {
+        let linkers = words::exact((all - own.max(shown)) as u64);
+        let which = match (shown < own, own < all) {
+            (true, true) => format!(", the last {linkers} the dynamic linker's"),
+            (false, _) => " of the dynamic linker".into(),
+            (true, false) => String::new(),
+        };
+        let more = words::plural((all - shown) as u64, &format!("more {noun}"));
+        page.note(format!("… and {more}{which}: --top N shows more"));
+    }
+}
+
 /// What the counts above cover and what they mean.
 pub fn coverage(page: &mut Page, coverage: &Coverage, measured: Measured) {
     page.blank();

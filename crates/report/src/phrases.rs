@@ -1,8 +1,9 @@
 //! Wording that the text views and the HTML page have in common.
 
 use memops_analysis::findings::Finding;
+use memops_analysis::sharing::Kind;
 use memops_analysis::summary::{Process, Summary};
-use memops_analysis::types::Layout;
+use memops_analysis::types::{Idle, Layout, Member};
 use memops_analysis::{Measured, MissSource, words};
 use memops_profile::UnknownReason;
 
@@ -64,6 +65,7 @@ pub fn layout_facts(layout: &Layout, measured: Measured, unused: Option<String>)
     facts.extend((measured != Measured::default()).then(|| accesses(measured, layout.tally.heat())));
     let misses = layout.tally.l1_misses.filter(|misses| *misses > 0);
     facts.extend(misses.map(|misses| format!("{} miss L1", words::percent(misses, layout.tally.heat()))));
+    facts.extend(layout.used_share.map(|used| format!("{:.0}% of the bytes fetched were used", 100.0 * used)));
     facts.join(", ")
 }
 
@@ -79,4 +81,14 @@ pub fn evidence(finding: &Finding) -> String {
         Some(source) => format!("{}, at {source}", finding.text),
         None => finding.text.clone(),
     }
+}
+
+pub fn idle(idle: Idle) -> &'static str {
+    if idle == Idle::NeverRead { "never read" } else { "never touched" }
+}
+
+/// What most needs saying about a member.
+pub fn mark(member: &Member) -> Option<&'static str> {
+    let sharing = member.sharing.map(|kind| if kind == Kind::False { "false sharing" } else { "true sharing" });
+    sharing.or(member.idle.map(idle))
 }

@@ -62,7 +62,7 @@ impl Cell<'_> {
             Self::Fixed(line) => line.clone(),
             Self::Name(name) => names::shorten(name, width).into(),
             Self::Function(name) => names::function(name, width).into(),
-            Self::Source(source) => Line::new(Style::Link, names::cut_middle(&source.label(width), width)),
+            Self::Source(source) => Line::new(Style::Link, source.fit(width)),
         }
     }
 }

@@ -93,6 +93,9 @@ pub struct Proposal {
     pub l1_misses_after: Option<u64>,
     /// The modelled transfers of the false sharing that it ends.
     pub transfers_removed: Option<u64>,
+    /// The size of each record, and the index and the bytes of each field in it.
+    #[serde(skip)]
+    pub records: Vec<(u64, Vec<(usize, std::ops::Range<u64>)>)>,
     /// Source code.
     pub definition: String,
     /// What else has to change.

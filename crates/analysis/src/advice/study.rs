@@ -141,6 +141,11 @@ impl<'a> Advice<'a> {
             size: (plan.remedy != Remedy::StructOfArrays).then_some(first.size),
             l1_misses_after: after,
             transfers_removed: None,
+            records: plan
+                .records
+                .iter()
+                .map(|record| (record.size, record.slots.iter().map(|slot| (slot.field, slot.bytes())).collect()))
+                .collect(),
             definition: definition(members, plan, &comment),
             note,
         });

@@ -1,8 +1,9 @@
 //! One type's members, in offset order, each with its counts.
 
 use super::usage::Usage;
+use crate::sharing::Kind;
 use crate::words::total;
-use crate::{Measured, SourceTally, Tally};
+use crate::{Measured, SourceTally, Tally, linker};
 use memops_profile::{Counts, Field, FieldRole, Profile, RecordKind, Shape, Type, TypeId};
 use serde::{Serialize, Serializer};
 
@@ -22,6 +23,10 @@ pub struct Layout<'a> {
     pub objects: Option<u64>,
     #[serde(flatten)]
     pub tally: Tally,
+    /// The share of the bytes fetched for it that were used before their line left the modelled cache.
+    pub used_share: Option<f64>,
+    /// The dynamic linker made most of the accesses.
+    pub dynamic_linker: bool,
     /// The accesses to the whole of a union or an enum that select no arm.
     #[serde(skip)]
     pub no_arm: Option<Tally>,
@@ -61,6 +66,7 @@ pub struct Member<'a> {
     #[serde(flatten)]
     pub tally: Tally,
     pub idle: Option<Idle>,
+    pub sharing: Option<Kind>,
     pub sources: Vec<SourceTally<'a>>,
     /// The part of `tally` that goes to none of `fields`.
     #[serde(skip)]
@@ -91,6 +97,8 @@ impl<'a> Layout<'a> {
             align: ty.align,
             objects: Some(total(objects.map(|(_, count)| *count))).filter(|count| *count > 0),
             tally: measured.tally(usage.counts),
+            used_share: None,
+            dynamic_linker: linker::dominates(profile, usage.counts, &usage.code),
             no_arm: builder.no_arm(Some(usage)),
             also_embedded: elsewhere.is_some(),
             fields: builder.members(ty, &parent),
@@ -190,6 +198,7 @@ impl<'a> Builder<'a> {
             bit_size: field.bits.map(|bits| bits.size),
             tally: self.measured.tally(usage.map(|usage| usage.counts).unwrap_or_default()),
             idle: idle.filter(|_| holds_data),
+            sharing: usage.and_then(|usage| usage.sharing),
             sources: SourceTally::busiest(self.profile, self.measured, usage.map_or(&[], |usage| &usage.code)),
             no_arm,
             fields,

@@ -7,7 +7,7 @@ pub use layout::{Idle, Layout, Member};
 pub(crate) use usage::records_on;
 
 use crate::coverage::Coverage;
-use crate::{Error, Measured, MissSource, Query, heap, lookup, require_mode};
+use crate::{Error, Measured, MissSource, Query, advice, heap, lookup, require_mode};
 use memops_profile::{CacheGeometry, Mode, Profile, TypeId};
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -42,7 +42,11 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Types<'a>, Error>
         None => (outermost(profile), heap::untyped_sites(profile, &coverage)),
     };
     types.retain(|layout| query.lets_through(layout.name));
-    types.sort_by_key(|layout| (Reverse((key(&layout.tally), layout.tally.heat())), layout.name, layout.id));
+    let used_shares = advice::used_shares(profile);
+    types.iter_mut().for_each(|layout| layout.used_share = used_shares.get(&layout.id).copied());
+    types.sort_by_key(|layout| {
+        (layout.dynamic_linker, Reverse((key(&layout.tally), layout.tally.heat())), layout.name, layout.id)
+    });
     let (chosen, cache) = (query.type_name.is_some(), profile.run.cache);
     Ok(Types { types, miss_source: measured.misses, coverage: Some(coverage), measured, cache, chosen, untyped_sites })
 }

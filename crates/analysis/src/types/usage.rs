@@ -2,6 +2,7 @@
 
 use crate::coverage;
 use crate::measured::without_misses;
+use crate::sharing::{self, Kind};
 use memops_profile::{Counts, Profile, StackId, Subject, TypeId};
 use rustc_hash::FxHashMap;
 
@@ -13,6 +14,8 @@ pub struct Usage {
     /// The accesses that go no deeper: for a union, those that select no arm.
     pub own: Counts,
     pub fields: FxHashMap<u32, Usage>,
+    /// Threads contend for this part, or for something in it.
+    pub sharing: Option<Kind>,
     last: Option<Visit>,
 }
 
@@ -20,6 +23,15 @@ pub struct Usage {
 type Visit = (usize, usize);
 
 impl Usage {
+    fn mark(&mut self, path: &[u32], kind: Kind) {
+        self.sharing = Some(self.sharing.map_or(kind, |known| known.min(kind)));
+        if let Some((field, rest)) = path.split_first()
+            && let Some(part) = self.fields.get_mut(field)
+        {
+            part.mark(rest, kind);
+        }
+    }
+
     fn add(&mut self, path: &[u32], visit: Visit, code: Option<StackId>, counts: Counts) {
         if self.last.replace(visit) != Some(visit) {
             self.counts += counts;
@@ -51,6 +63,9 @@ pub fn gather(profile: &Profile, wanted: impl Fn(usize, TypeId) -> bool) -> FxHa
                 usages.entry(id).or_default().add(&path[depth..], (number, entered_by[depth]), access.code, counts);
             }
         }
+    }
+    for (id, usage) in &mut usages {
+        sharing::contended(profile, *id).into_iter().for_each(|(path, kind)| usage.mark(&path, kind));
     }
     usages
 }

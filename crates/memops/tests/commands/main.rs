@@ -10,6 +10,7 @@ mod mutations;
 mod page;
 mod shop;
 mod terminal;
+mod threads;
 mod types;
 
 use common::Sandbox;

@@ -14,6 +14,8 @@ use serde_json::{Value, json};
 use std::cell::Cell;
 
 const CASES: u32 = 400;
+/// A page costs as much as all the views together.
+const CASES_FOR_A_PAGE: u32 = 8;
 
 fn leaves<'a>(value: &'a mut Value, found: &mut Vec<&'a mut Value>) {
     match value {
@@ -60,7 +62,6 @@ fn show_everything(profile: &Profile) {
     show(Ok(diff::view(&shop::profile(), profile, &Query::default())));
     dhat::write(profile, &heap::sites(profile, &[]));
     perfetto::write(profile);
-    html::write(profile, &Query::default()).unwrap();
     for weighted in
         ["bytes", "accesses"].iter().flat_map(|name| weights::stacks(profile, Some(name), &Query::default()))
     {
@@ -91,6 +92,9 @@ fn no_accepted_recording_makes_a_view_panic() {
             };
             accepted.update(|count| count + 1);
             show_everything(&profile);
+            if accepted.get() % CASES_FOR_A_PAGE == 0 {
+                html::write(&profile, &Query::default()).unwrap();
+            }
             let mut merger = Merger::default();
             [profile.clone(), profile].into_iter().for_each(|profile| merger.add(profile).unwrap());
             show_everything(&merger.finish());

@@ -2,7 +2,7 @@
 
 use crate::common::process::succeed;
 use crate::common::requirement::available;
-use crate::{Sandbox, shop};
+use crate::{Sandbox, threads};
 
 const HOSTILE_NAME: &str = "</script><img src=x onerror=alert(1)><!--<script>";
 const DRIVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/page/drive.mjs");
@@ -12,7 +12,7 @@ fn the_page_works_by_keyboard_with_no_console_error() {
     if !available(&["chromium", "node", "cc"]) {
         return;
     }
-    let mut profile = shop::profile();
+    let mut profile = threads::threaded(900_000);
     profile.types.iter_mut().find(|ty| ty.name == "geo::Circle").unwrap().name = HOSTILE_NAME.into();
     let sandbox = Sandbox::with(&profile);
     sandbox.text(&["export", "html", "-o", "shop.html"]);

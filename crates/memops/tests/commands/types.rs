@@ -138,3 +138,20 @@ fn the_demo_shows_a_layout_and_keeps_its_recording() {
     // Thirty sweeps over 32,768 flows.
     assert_eq!(entry(&flow["members"], "path", "deadline")["reads"], 983_040);
 }
+
+#[test]
+fn the_dynamic_linkers_data_comes_last_and_still_counts() {
+    let mut profile = shop::profile();
+    for frame in profile.frames.iter_mut().filter(|frame| frame.function.as_deref() == Some("total")) {
+        frame.module = Some("/lib64/ld-linux-x86-64.so.2".into());
+    }
+    let sandbox = Sandbox::with(&profile);
+    let members = sandbox.json(&["report", "members"]);
+    assert_eq!(members["members"][0]["place"], "order::id");
+    assert_eq!(entry(&members["members"], "place", "order::price")["reads"], 200_000);
+    for view in ["summary", "members", "types"] {
+        let text = sandbox.text(&["report", view]);
+        assert!(text.contains("dynamic linker") && !text.contains("price"), "{text}");
+    }
+    assert_has(&sandbox.text(&["report", "-C", "order"]), &["price"]);
+}

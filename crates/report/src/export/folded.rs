@@ -5,7 +5,7 @@ use crate::printable;
 use memops_analysis::weights::Weighted;
 use std::collections::BTreeMap;
 
-/// An access ends in its member, and a block in its function.
+/// An access ends in its member, a wait in its lock, and a block in its function.
 pub fn write(weighted: &Weighted) -> Export {
     let mut lines: BTreeMap<String, u64> = BTreeMap::new();
     for entry in weighted.stacks.iter().filter(|entry| entry.values[weighted.chosen] > 0) {

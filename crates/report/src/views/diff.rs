@@ -10,7 +10,12 @@ const FUNCTION_WIDTH: usize = 32;
 
 impl Show for Diff<'_> {
     fn text(&self, page: &mut Page) {
-        let lists = [("Members", &self.members), ("Allocation sites", &self.sites), ("Leaks", &self.leaks)];
+        let lists = [
+            ("Members", &self.members),
+            ("Allocation sites", &self.sites),
+            ("Leaks", &self.leaks),
+            ("Locks", &self.locks),
+        ];
         let same_totals = self.totals.iter().all(|change| change.old == change.new);
         if self.totals.is_empty() && lists.iter().all(|(_, list)| list.is_none()) {
             page.line("The recordings have nothing in common to compare.");
@@ -32,7 +37,8 @@ impl Show for Diff<'_> {
         let mut table = Table::new(
             [Column::left("")].into_iter().chain(["old", "new", "change"].map(Column::right)).chain([Column::left("")]),
         );
-        self.totals.iter().for_each(|change| table.row(cells(change)));
+        let totals = self.totals.iter().filter(|change| change.old.max(change.new) > 0);
+        totals.for_each(|change| table.row(cells(change)));
         if !self.totals.is_empty() {
             table.write(page, 0);
         }
@@ -44,7 +50,8 @@ impl Show for Diff<'_> {
     }
 
     fn cut(&mut self, top: usize) {
-        [&mut self.members, &mut self.sites, &mut self.leaks].into_iter().flatten().for_each(|list| list.truncate(top));
+        let lists = [&mut self.members, &mut self.sites, &mut self.leaks, &mut self.locks];
+        lists.into_iter().flatten().for_each(|list| list.truncate(top));
     }
 }
 

@@ -11,9 +11,12 @@ const BAR_WIDTH: usize = 8;
 
 impl Show for Members<'_> {
     fn text(&self, page: &mut Page) {
-        let shown = page.top(&self.members, SHOWN);
+        let own = self.members.partition_point(|member| self.chosen || !member.dynamic_linker);
+        let shown = page.top(&self.members, SHOWN.min(own));
         if self.members.is_empty() {
             page.line("No access to a member or a variable was recorded.");
+        } else if shown.is_empty() && own == 0 {
+            page.line(parts::ONLY_THE_LINKER);
         } else {
             page.heading(format!("Members by {}", self.sorted_by.replace('_', " ")));
             let counts = TallyColumns::new(self.measured, shown.iter().map(|member| &member.tally));
@@ -33,7 +36,10 @@ impl Show for Members<'_> {
                 );
             }
             table.write(page, 0);
-            page.more(shown.len(), self.members.len(), "member");
+        }
+        parts::more_and_the_linkers(page, shown.len(), own, self.members.len(), "member");
+        if shown.iter().any(|member| member.place.starts_with('(') && member.place.ends_with(')')) {
+            page.note("A type in parentheses is memory of that type which is no member and no variable.");
         }
         heap::untyped_sites(page, &self.untyped_sites);
         parts::coverage(page, &self.coverage, self.measured);

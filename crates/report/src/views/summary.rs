@@ -12,6 +12,7 @@ const FINDINGS: usize = 6;
 const FINDINGS_OF_ONE_KIND: usize = 2;
 const INCIDENTS: usize = 3;
 const PROCESSES: usize = 3;
+const NOTABLE_LINKER_SHARE: f64 = 0.1;
 const LABEL_WIDTH: usize = 10;
 
 impl Show for Summary<'_> {
@@ -84,6 +85,9 @@ fn accesses(page: &mut Page, summary: &Summary) {
     if let Some(misses) = summary.tally.l1_misses {
         let modelled = if summary.measured.misses == Some(MissSource::Model) { " (modelled)" } else { "" };
         text += &format!("; {} miss L1{modelled}", words::percent(misses, coverage.accesses));
+    }
+    if words::share(summary.by_linker, coverage.accesses) >= NOTABLE_LINKER_SHARE {
+        text += &format!("; {} are the dynamic linker's", words::percent(summary.by_linker, coverage.accesses));
     }
     match summary.samples {
         Some(samples) => fact(page, "Samples", &format!("{} in all; on memory, {text}", words::count(samples))),

@@ -32,6 +32,8 @@ pub enum Block {
     Note { text: String },
     Warning { text: String },
     Good { text: String },
+    Code { text: String },
+    Drawings { metrics: Vec<&'static str>, drawings: Vec<super::layouts::Drawing> },
     Findings { findings: Vec<super::summary::Card> },
     Figures { figures: Vec<(&'static str, String)> },
     Stack { lines: Vec<usize>, left_out: usize },
@@ -39,6 +41,7 @@ pub enum Block {
     Histogram { runs: Vec<[u64; 4]> },
     Table(Table),
     Timeline { points: Vec<[u64; 3]> },
+    Threads { end: u64, locks: Vec<Name>, lanes: Vec<super::locks::Lane> },
     Layouts { metrics: Vec<&'static str>, layouts: Vec<super::layouts::Entry>, left_out: usize },
 }
 

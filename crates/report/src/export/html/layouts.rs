@@ -3,7 +3,7 @@
 use super::document::{Block, Name, note};
 use super::{Blocks, Context, tables};
 use crate::parts;
-use memops_analysis::types::{self, Idle, Layout, Member};
+use memops_analysis::types::{self, Layout, Member};
 use memops_analysis::{Measured, Tally, TallyKey};
 use memops_profile::Counts;
 use serde::Serialize;
@@ -26,6 +26,8 @@ pub struct Drawing {
     pub title: String,
     pub size: u64,
     pub pieces: Vec<Piece>,
+    /// This is a line of memory and no type, so the bytes between the pieces are no holes.
+    pub is_line: bool,
 }
 
 #[derive(Serialize)]
@@ -36,7 +38,7 @@ pub struct Piece {
     pub offset: u64,
     pub size: u64,
     pub counts: Vec<u64>,
-    pub mark: Option<&'static str>,
+    pub mark: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub details: Vec<Block>,
 }
@@ -75,7 +77,7 @@ impl Metrics {
             offset: member.offset.saturating_add(first_bit / 8),
             size: bytes_of_bits.unwrap_or(if member.size == 0 { member.element.size } else { member.size }),
             counts: self.counts(&member.tally),
-            mark: member.idle.map(|idle| if idle == Idle::NeverRead { "never read" } else { "never touched" }),
+            mark: parts::mark(member).map(Into::into),
             details: tables::source_lines(&member.sources).into_iter().collect(),
         }
     }
@@ -95,17 +97,23 @@ impl Metrics {
                 offset: member.offset.saturating_add(member.element.size),
                 size: member.size - member.element.size,
                 counts: Vec::new(),
-                mark: Some("counted in the first element"),
+                mark: Some("counted in the first element".into()),
                 ..whole()
             }));
         }
+    }
+
+    /// A type by its own fields.
+    pub fn closed(&self, layout: &Layout) -> Drawing {
+        let pieces = layout.fields.iter().filter(|member| member.holds_data).map(|member| self.piece(member));
+        Drawing { title: String::new(), size: layout.size, pieces: pieces.collect(), is_line: false }
     }
 
     fn drawing(&self, layout: &Layout) -> Drawing {
         let mut pieces = Vec::new();
         self.open(&layout.fields, &mut pieces);
         if pieces.len() > MOST_PIECES {
-            pieces = layout.fields.iter().map(|member| self.piece(member)).collect();
+            pieces = self.closed(layout).pieces;
         }
         pieces.extend(layout.no_arm.map(|tally| Piece {
             path: "(as a whole)".into(),
@@ -117,7 +125,7 @@ impl Metrics {
             details: Vec::new(),
         }));
         pieces.sort_by_key(|piece| piece.offset);
-        Drawing { title: String::new(), size: layout.size, pieces }
+        Drawing { title: String::new(), size: layout.size, pieces, is_line: false }
     }
 }
 
@@ -131,11 +139,12 @@ pub fn types(context: &mut Context) -> Blocks {
         drawings: vec![metrics.drawing(layout)],
         notes: Vec::from_iter(layout.also_embedded.then(|| note("Other types embed this one, and have those counts."))),
     };
-    let layouts: Vec<_> = view.types.iter().take(MOST_TYPES).map(entry).collect();
+    let own = view.types.partition_point(|layout| !layout.dynamic_linker);
+    let layouts: Vec<_> = view.types[..own].iter().take(MOST_TYPES).map(entry).collect();
     if layouts.is_empty() {
         return Ok(Vec::new());
     }
-    let left_out = view.types.len() - layouts.len();
+    let left_out = own - layouts.len();
     let coverage = view.coverage.iter().flat_map(|coverage| tables::coverage(coverage, view.measured));
     Ok([Block::Layouts { metrics: metrics.titles(), layouts, left_out }].into_iter().chain(coverage).collect())
 }

@@ -1,9 +1,12 @@
 //! One page that needs no network: a [`document`] as JSON, and the script in `page/` that draws it.
 
+mod advised;
+mod allocator;
 mod document;
 mod flames;
 mod heap;
 mod layouts;
+mod locks;
 mod summary;
 mod tables;
 
@@ -46,8 +49,12 @@ type Build = fn(&mut Context) -> Blocks;
 const SECTIONS: &[(&str, &str, Build)] = &[
     ("types", "Types", layouts::types),
     ("members", "Members", tables::members),
+    ("sharing", "Sharing", advised::sharing),
+    ("advice", "Advice", advised::advice),
     ("heap", "Heap", heap::heap),
     ("leaks", "Leaks", heap::leaks),
+    ("locks", "Locks", locks::locks),
+    ("malloc", "Allocator", allocator::allocator),
     ("cpu", "CPU", tables::cpu),
     ("unknown", "Unknown", tables::unknown),
 ];

@@ -29,13 +29,17 @@ pub fn source_lines(sources: &[SourceTally]) -> Option<Block> {
 pub fn coverage(coverage: &Coverage, measured: Measured) -> impl Iterator<Item = Block> + use<> {
     let named = words::percent(coverage.named(), coverage.accesses);
     let all = parts::accesses(measured, coverage.accesses);
-    let text = format!("{named} of all {all} have a name. {}", parts::meaning_of_counts(measured));
+    let text = format!(
+        "{named} of all {all} have a name. {} The dynamic linker's own data is not listed.",
+        parts::meaning_of_counts(measured)
+    );
     [note(text)].into_iter().chain(coverage.lacks_debug_info().then(|| warning(parts::NO_DEBUG_INFO)))
 }
 
 pub fn members(context: &mut Context) -> Blocks {
     let view = members::view(context.profile, context.query)?;
-    let rows = view.members.iter().map(|member| {
+    let own = view.members.partition_point(|member| !member.dynamic_linker);
+    let rows = view.members[..own].iter().map(|member| {
         tally_cells(Row::default().with("member", Unit::Code, Name::of(&member.place)), &member.tally)
             .with("busiest line", Unit::Code, member.sources.first().map(|line| line.source))
             .opening(source_lines(&member.sources))

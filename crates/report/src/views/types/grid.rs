@@ -5,15 +5,13 @@ use super::syntax::{self, Code};
 use crate::parts::{self, TallyColumns};
 use crate::{Line, Page, Style};
 use memops_analysis::types::{Idle, Layout, Member};
-use memops_analysis::{Measured, Tally, names};
+use memops_analysis::{Measured, Tally};
 
-const NEVER_READ: &str = "never read";
-const NEVER_TOUCHED: &str = "never touched";
 /// `/* ` and ` */`, and the space before them.
 const COMMENT_MARKS: usize = 7;
 const NARROWEST_CODE: usize = 22;
 const WIDEST_CODE: usize = 72;
-const NARROWEST_SOURCE: usize = 20;
+const NARROWEST_SOURCE: usize = 14;
 const WIDEST_SOURCE: usize = 48;
 /// A page narrower than these has shallow indents, and then tight columns with a short bar.
 const NARROW_PAGE: usize = 100;
@@ -70,8 +68,8 @@ impl Grid {
             grid.widths.iter_mut().zip(cells).for_each(|(width, cell)| *width = cell.width().max(*width));
         }
         let room = width.saturating_sub(grid.numbers_width() + COMMENT_MARKS + grid.gap);
-        let has_mark = members().any(|member| member.idle == Some(Idle::NeverRead));
-        let least_note = if has_mark { NEVER_READ.len() } else { grid.bar * usize::from(grid.counted) };
+        let longest_mark = members().filter_map(mark).map(|mark| mark.width()).max().unwrap_or(0);
+        let least_note = longest_mark.max(grid.bar * usize::from(grid.counted));
         let code_width = |(depth, code): (usize, &Code)| {
             depth * grid.indent + Line::from(code.fit(WIDEST_CODE - depth.min(8) * grid.indent)).width()
         };
@@ -108,12 +106,10 @@ impl Grid {
         let bar = parts::tally_bar(&member.tally, self.most, self.bar);
         let room = self.note_room.saturating_sub(self.bar + self.gap);
         let beside = |text: Line| bar.clone().left_in(self.bar + self.gap).then(text);
-        match (member.idle, member.sources.first()) {
-            (Some(Idle::NeverRead), _) if room >= NEVER_READ.len() => beside(Line::new(Style::Warning, NEVER_READ)),
-            (Some(Idle::NeverRead), _) => Line::new(Style::Warning, NEVER_READ),
-            (_, Some(line)) if room >= NARROWEST_SOURCE => {
-                beside(Line::new(Style::Link, names::cut_middle(&line.source.label(room), room)))
-            }
+        match (mark(member), member.sources.first()) {
+            (Some(mark), _) if room >= mark.width() => beside(mark),
+            (Some(mark), _) => mark,
+            (_, Some(line)) if room >= NARROWEST_SOURCE => beside(Line::new(Style::Link, line.source.fit(room))),
             _ => bar,
         }
     }
@@ -136,7 +132,8 @@ impl Grid {
                 page.line(margin.clone().then(code.fit(page.width().saturating_sub(margin.width()))))
             }
             RowKind::Member(code, member) | RowKind::Sum(code, member) if member.idle == Some(Idle::NeverTouched) => {
-                let comment = self.join(cells.into_iter().take(2), Line::new(Style::Faint, NEVER_TOUCHED));
+                let comment =
+                    self.join(cells.into_iter().take(2), Line::new(Style::Faint, parts::idle(Idle::NeverTouched)));
                 self.line(page, row.depth, code, Style::Faint, comment);
             }
             RowKind::Member(code, member) => {
@@ -160,6 +157,12 @@ impl Grid {
         let comment = comment.left_in(self.numbers_width() + if self.note > 0 { self.gap + self.note } else { 0 });
         page.line(left.left_in(self.code).with(Style::Faint, " /* ").then(comment).with(Style::Faint, " */"));
     }
+}
+
+/// The mark that stands beside a member's counts. One that nothing touched has no counts.
+fn mark(member: &Member) -> Option<Line> {
+    let mark = parts::mark(member).filter(|_| member.idle != Some(Idle::NeverTouched))?;
+    Some(Line::new(if member.sharing.is_some() { Style::Bad } else { Style::Warning }, mark))
 }
 
 /// The code of a row that has numbers beside it, and its depth.

@@ -17,13 +17,16 @@ const BAR_WIDTH: usize = 8;
 
 impl Show for Types<'_> {
     fn text(&self, page: &mut Page) {
-        let shown = page.top(&self.types, if self.chosen { usize::MAX } else { SHOWN });
+        let own = self.types.partition_point(|layout| !layout.dynamic_linker);
+        let shown = page.top(&self.types, if self.chosen { usize::MAX } else { SHOWN.min(own) });
         if self.types.is_empty() {
             page.line("No access to a member of any type was recorded.");
-        } else if self.types.len() > 1 && self.coverage.is_some() {
+        } else if shown.is_empty() && own == 0 {
+            page.line(parts::ONLY_THE_LINKER);
+        } else if shown.len() > 1 && self.coverage.is_some() {
             ranking(page, shown, self.measured);
-            page.more(shown.len(), self.types.len(), "type");
         }
+        parts::more_and_the_linkers(page, shown.len(), own, self.types.len(), "type");
         for layout in shown {
             page.blank();
             grid::write(page, layout, self.measured);
@@ -44,10 +47,10 @@ impl Show for Types<'_> {
         if let Some(cache) = self.cache.filter(|_| self.measured.accesses) {
             let (l1, ll) = (cache.l1, cache.ll);
             page.note(format!(
-                "The model: L1 of {} KiB, {} ways; last level of {} KiB, {} ways.",
+                "The model: L1 of {} KiB, {} ways; last level of {} MiB, {} ways.",
                 l1.bytes >> 10,
                 l1.ways,
-                ll.bytes >> 10,
+                ll.bytes as f64 / f64::from(1 << 20),
                 ll.ways
             ));
         }
