@@ -40,7 +40,7 @@ pub fn serve(thread: &mut Thread) {
         MEMPOOL_TRIM => free_pool(thread, a, b..b.saturating_add(c)),
         MOVE_MEMPOOL => blocks::rename_pool(a, b),
         DHAT_AD_HOC_EVENT => count::totals::add(thread, TotalKind::AdHoc, frame, a),
-        DHAT_HISTOGRAM_MEMORY | HISTOGRAM => histogram(thread, a, if request == HISTOGRAM { b } else { 0 }),
+        DHAT_HISTOGRAM_MEMORY | HISTOGRAM => histogram(thread, a),
         PAUSE | RESUME => count::set_paused(request == PAUSE),
         _ => {}
     }
@@ -62,12 +62,8 @@ fn free_pool(thread: &mut Thread, pool: u64, kept: core::ops::Range<u64>) {
     blocks::remove_nested(0..u64::MAX, chosen, |block| thread.heap.count_free(block, false));
 }
 
-/// Memory outside the heap becomes a block, if the request gives its size.
-fn histogram(thread: &mut Thread, address: u64, size: u64) {
+fn histogram(thread: &mut Thread, address: u64) {
     let frame = thread.context.frame();
-    if size != 0 && !heap::request_histogram(thread, address) {
-        heap::allocated(thread, frame, address, size, NO_POOL, None);
-    }
     if !heap::request_histogram(thread, address) {
         count::totals::add(thread, TotalKind::BadRequest, frame, 0);
     }

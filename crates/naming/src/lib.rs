@@ -77,17 +77,33 @@ impl Namer {
 
     /// The profile, with its processes in the order of their start. This empties the namer.
     pub fn finish(&self, run: Run) -> Profile {
-        let mut processes = std::mem::take(&mut *lock(&self.processes));
+        let processes = std::mem::take(&mut *lock(&self.processes));
+        // The run is over, and freeing all that was read would only delay its end.
+        std::mem::forget(self.modules.all());
+        self.profile(run, processes, |tables| std::mem::take(tables).profile)
+    }
+
+    /// A profile of processes that still run, and if asked of those that have ended. The namer goes on.
+    pub fn snapshot(&self, run: Run, running: &[Observation], with_ended: bool) -> Profile {
+        let mut processes = if with_ended { lock(&self.processes).clone() } else { Default::default() };
+        processes.extend(running.iter().map(|observation| ProcessNames::new(self, observation).into_process()));
+        let mut profile = self.profile(run, processes, |tables| tables.profile.clone());
+        // One that has ended since it was observed is there twice.
+        profile.processes.dedup_by_key(|process| (process.identity.start_ns, process.identity.pid));
+        profile
+    }
+
+    fn profile(&self, run: Run, mut processes: Vec<Process>, shared: fn(&mut Tables) -> Profile) -> Profile {
         processes.sort_by_key(|process| (process.identity.start_ns, process.identity.pid));
         let modules = self.modules.all();
-        let mut tables = std::mem::take(&mut *lock(&self.tables));
-        modules.iter().for_each(|module| module.add_aliases(&mut tables));
-        let mut profile = Profile { run, processes, ..tables.profile };
+        let mut profile = {
+            let mut tables = lock(&self.tables);
+            modules.iter().for_each(|module| module.add_aliases(&mut tables));
+            Profile { run, processes, ..shared(&mut tables) }
+        };
         let warnings = warnings::warnings(&profile, &modules);
         profile.run.warnings.extend(self.modules.finder.warnings());
         profile.run.warnings.extend(warnings);
-        // The run is over, and freeing all that was read would only delay its end.
-        std::mem::forget(modules);
         profile
     }
 }

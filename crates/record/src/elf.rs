@@ -1,6 +1,6 @@
 //! What the agent needs to know of an ELF file. Addresses here are the file's own.
 
-use crate::hooks::Rules;
+use crate::hooks::{self, Rules};
 use crate::malloc::Probes;
 use memops_wire::shadow::GRANULE;
 use memops_wire::{self as wire, Data, HookKind};
@@ -17,6 +17,7 @@ pub struct Load {
     pub addresses: Range<u64>,
     pub file: Range<u64>,
     pub executable: bool,
+    pub writable: bool,
 }
 
 pub struct Elf {
@@ -27,6 +28,12 @@ pub struct Elf {
     pub probes: Probes,
     pub data: Vec<Data>,
     pub build_id: Vec<u8>,
+    pub is_loader: bool,
+    pub is_libc: bool,
+    /// The code of the function `exit`.
+    pub exit: Option<Range<u64>>,
+    /// Data that holds the main arena of glibc's allocator.
+    pub arena: Option<Range<u64>>,
 }
 
 impl Elf {
@@ -38,6 +45,7 @@ impl Elf {
                 addresses: header.p_vaddr(LE)..header.p_vaddr(LE).saturating_add(header.p_memsz(LE)),
                 file: header.p_offset(LE)..header.p_offset(LE).saturating_add(header.p_filesz(LE)),
                 executable: header.p_flags(LE) & elf::PF_X != 0,
+                writable: header.p_flags(LE) & elf::PF_W != 0,
             })
             .collect();
         let loaded = |[start, size]: [u64; 2]| {
@@ -50,13 +58,21 @@ impl Elf {
 
         let probes = Probes::read(&file);
         let (mut hooks, mut objects) = (probes.hooks(), Vec::new());
+        let (mut exit, mut arena, mut shims) = (None, None, Vec::new());
         for symbol in file.symbols().chain(file.dynamic_symbols()).filter(|symbol| symbol.section_index().is_some()) {
             let (address, kind) = (symbol.address(), symbol.elf_symbol().st_type());
+            let span = address..address.saturating_add(symbol.size());
+            match (kind, symbol.name_bytes()) {
+                (elf::STT_FUNC, Ok(b"exit")) => exit = Some(span.clone()),
+                (elf::STT_OBJECT, Ok(b"main_arena")) => arena = Some(span.clone()),
+                _ => {}
+            }
             if kind == elf::STT_OBJECT && symbol.size() > wire::SMALL_BYTES {
-                objects.push(address..address.saturating_add(symbol.size()));
+                objects.push(span);
             } else if matches!(kind, elf::STT_FUNC | elf::STT_GNU_IFUNC)
                 && let Some((hook, unit)) = symbol.name().ok().and_then(|name| rules.hook(name))
             {
+                shims.extend(symbol.name().ok().and_then(hooks::rust_shim).map(|method| (address, method)));
                 hooks.push(wire::Hook {
                     address,
                     kind: hook as u32,
@@ -65,6 +81,7 @@ impl Elf {
                 });
             }
         }
+        hooks.extend(hooks::rust::methods(&file, &shims));
         // Where aliases disagree, the kind that comes first is the more general.
         hooks.sort_by_key(|hook| (hook.address, hook.kind));
         hooks.dedup_by_key(|hook| hook.address);
@@ -76,6 +93,10 @@ impl Elf {
             eh_frame_hdr: loaded(index),
             data: loads.iter().flat_map(|load| divide(load, &objects)).collect(),
             build_id: file.build_id().ok().flatten().unwrap_or_default().to_vec(),
+            is_loader: rules.is_loader(),
+            is_libc: rules.is_libc(),
+            exit,
+            arena: arena.or_else(|| loads.last().filter(|_| rules.is_libc()).map(|data| data.addresses.clone())),
             hooks,
             probes,
             loads,
@@ -110,7 +131,7 @@ mod tests {
 
     #[test]
     fn a_large_object_has_the_granules_that_are_wholly_its_own() {
-        let load = Load { addresses: 0x1004..0x9000, file: 0..0, executable: false };
+        let load = Load { addresses: 0x1004..0x9000, file: 0..0, executable: false, writable: true };
         let parts = divide(&load, &[0x10..0x1000, 0x2004..0x4004, 0x3000..0x5000]);
         let spans: Vec<_> = parts.iter().map(|part| (part.start, part.end, part.large)).collect();
         assert_eq!(spans, [(0x1000, 0x2008, 0), (0x2008, 0x4000, 1), (0x4000, 0x9000, 0)]);

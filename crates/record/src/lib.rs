@@ -12,12 +12,15 @@ mod hooks;
 mod image;
 mod inject;
 mod launch;
+mod leaks;
 mod locks;
 mod malloc;
 mod modules;
 pub mod native;
 mod procfs;
 mod session;
+pub mod snapshot;
+mod stopped;
 mod timeline;
 mod watcher;
 mod x86;
@@ -26,7 +29,7 @@ pub use error::Error;
 pub use launch::record;
 
 use memops_observed::{Module, Observation};
-use memops_profile::{CacheGeometry, Identity};
+use memops_profile::{CacheGeometry, Identity, Profile};
 use std::ffi::OsString;
 
 #[derive(Clone, Debug, Default)]
@@ -59,6 +62,8 @@ pub trait Sink: Send + Sync {
     fn observed(&self, observation: Observation);
     /// The command has ended, and only work on the recording is left.
     fn command_ended(&self);
+    /// A recording of processes that still run, and if asked of those that were observed before.
+    fn snapshot(&self, running: &[Observation], with_ended: bool, so_far: &Outcome) -> Profile;
 }
 
 pub struct Outcome {
@@ -76,7 +81,7 @@ impl Outcome {
     pub fn add_signals<'a>(&self, identities: impl DoubleEndedIterator<Item = &'a mut Identity>) {
         let mut killed: rustc_hash::FxHashMap<u32, i32> = self.killed.iter().copied().collect();
         for identity in identities.rev().filter(|identity| identity.status.is_none()) {
-            identity.signal = killed.remove(&identity.pid);
+            identity.signal = killed.remove(&identity.pid).or(identity.signal);
         }
     }
 }

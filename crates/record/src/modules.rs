@@ -8,6 +8,7 @@ use memops_observed::Module;
 use memops_wire::{self as wire, PAGE};
 use rustc_hash::FxHashMap;
 use std::fs::{self, File};
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -75,6 +76,11 @@ impl Loaded {
         Some(Self { binary, bias })
     }
 
+    /// Where some of the file's addresses are in the process.
+    pub fn moved(&self, addresses: &Range<u64>) -> Range<u64> {
+        addresses.start.wrapping_add(self.bias)..addresses.end.wrapping_add(self.bias)
+    }
+
     /// A [`wire::Module`] and what follows it.
     pub fn payload(&self) -> Vec<u8> {
         let (elf, moved) = (&self.binary.elf, |address: u64| address.wrapping_add(self.bias));
@@ -84,7 +90,6 @@ impl Loaded {
             .iter()
             .map(|data| wire::Data { start: moved(data.start), end: moved(data.end), ..*data })
             .collect();
-        let name = self.binary.module.path.file_name().unwrap_or_default().to_string_lossy();
         let module = wire::Module {
             start: moved(elf.loads.iter().map(|load| load.addresses.start).min().unwrap_or(0) / PAGE * PAGE),
             end: moved(elf.loads.iter().map(|load| load.addresses.end).max().unwrap_or(0).next_multiple_of(PAGE)),
@@ -92,7 +97,7 @@ impl Loaded {
             eh_frame_hdr: [moved(elf.eh_frame_hdr[0]), elf.eh_frame_hdr[1]],
             hooks: hooks.len() as u32,
             data: data.len() as u32,
-            is_libc: (name.starts_with("libc.so") || name.starts_with("libc-2.")).into(),
+            is_libc: elf.is_libc.into(),
         };
         let mut payload = [module.as_bytes(), hooks.as_bytes(), data.as_bytes()].concat();
         payload.truncate(wire::PAYLOAD_BYTES);

@@ -59,6 +59,10 @@ impl Backlog {
         self.sink.command_ended();
     }
 
+    pub fn snapshot(&self, running: &[Observation], with_ended: bool, so_far: &Outcome) -> memops_profile::Profile {
+        self.sink.snapshot(running, with_ended, so_far)
+    }
+
     fn is_full(&self) -> bool {
         Arc::strong_count(&self.tokens) > LONGEST_BACKLOG
     }
@@ -175,6 +179,13 @@ impl Session {
 
     pub fn has_watchers(&self) -> bool {
         self.state().watchers > 0
+    }
+
+    /// The outcome if the recording ended now.
+    pub fn so_far(&self) -> Outcome {
+        let State { incomplete, warnings, killed, .. } = &*self.state();
+        let (warnings, killed) = (warnings.clone(), killed.clone());
+        Outcome { status: 0, duration_ns: self.now_ns(), complete: !incomplete, warnings, killed }
     }
 
     /// Has every watcher hand in what it has, and waits for them.

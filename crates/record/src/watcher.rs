@@ -4,13 +4,16 @@ use crate::follow::{self, Attempt};
 use crate::inject::{self, PAYLOAD};
 use crate::modules::Loaded;
 use crate::session::Session;
+use crate::stopped::{Ending, Stopped};
 use crate::timeline::Sampler;
-use crate::{command, harvest, malloc, procfs};
+use crate::{command, harvest, leaks, locks, malloc, procfs, snapshot};
+use memops_observed::Observation;
 use memops_profile::{Identity, TimelinePoint};
 use memops_sys::process::Handle;
 use memops_sys::shared::{self, Segment};
 use memops_wire::{Header, Request};
 use rustc_hash::FxHashMap;
+use std::io;
 use std::mem::offset_of;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -35,10 +38,15 @@ pub struct Watcher {
     pub modules: Vec<Loaded>,
     pub sampler: Sampler,
     pub malloc: malloc::State,
+    pub shared_files: locks::SharedFiles,
+    pub leaks: Option<Vec<leaks::Group>>,
+    snapshots: Option<mpsc::Receiver<snapshot::Order>>,
     /// `None` until a forked child has said hello.
     process: Option<Handle>,
     /// The process's id as it knows it, which differs in another namespace.
     own_pid: u32,
+    /// The time of the exit or the `exec`. The end itself is noticed later, when a successor may have started.
+    announced_end_ns: Option<u64>,
     fork_failed: Arc<AtomicBool>,
     /// By segment id.
     forks: FxHashMap<u64, Weak<AtomicBool>>,
@@ -60,8 +68,12 @@ impl Watcher {
             modules: Vec::new(),
             sampler: Sampler::new(),
             malloc: malloc::State::default(),
+            shared_files: locks::SharedFiles::default(),
+            leaks: None,
+            snapshots: None,
             process: None,
             own_pid: 0,
+            announced_end_ns: None,
             fork_failed: Arc::default(),
             forks: FxHashMap::default(),
             attempts: FxHashMap::default(),
@@ -77,6 +89,7 @@ impl Watcher {
 
     fn meet(&mut self, pid: u32) {
         (self.identity.pid, self.process) = (pid, Handle::open(pid).ok());
+        self.snapshots = Some(snapshot::enrol(&self.session, pid, &self.segment));
     }
 
     pub fn header(&self) -> &Header {
@@ -100,6 +113,9 @@ impl Watcher {
                 break;
             }
             next_site = next_site.map(|next| harvest::announce_sites(&self, next));
+            while let Some(order) = self.snapshots.as_ref().and_then(|orders| orders.try_recv().ok()) {
+                let _ = order.send(self.snapshot());
+            }
             if self.sampler.time_left().is_zero() {
                 self.sample(self.identity.pid);
             }
@@ -110,11 +126,15 @@ impl Watcher {
         shared::wake(&mailbox.answered);
         drop(segment);
         if self.identity.pid != 0 {
-            self.identity.end_ns = self.session.now_ns();
+            self.identity.end_ns = self.end_ns();
             let (observation, session) = (harvest::observe(&self), self.session.clone());
             drop(self);
             session.sink.observed(observation);
         }
+    }
+
+    fn end_ns(&self) -> u64 {
+        self.announced_end_ns.unwrap_or_else(|| self.session.now_ns())
     }
 
     fn is_ending(&self) -> bool {
@@ -173,10 +193,16 @@ impl Watcher {
                     .inspect(|failed| failed.store(true, Release));
             }
             Some(Request::PrepareExec) => self.prepare_exec(tid, pid == self.own_pid, first as i32, second),
-            Some(Request::CancelExec) => self.attempts.remove(&tid).map_or((), |(attempt, _)| attempt.cancel()),
+            Some(Request::CancelExec) => {
+                self.announced_end_ns = None;
+                if let Some((attempt, _)) = self.attempts.remove(&tid) {
+                    attempt.cancel();
+                }
+            }
             Some(Request::Exit) => self.before_exit(tid, first as i32, second as i32),
             Some(Request::ChildKilled) => self.session.note_killed(first as u32, second as i32),
             Some(Request::Probe) => return malloc::on_probe(self, tid, [first, second]),
+            Some(Request::SharedLock) => self.shared_files.note(tid, first),
             Some(Request::Hello) | None => {}
         }
         0
@@ -212,6 +238,7 @@ impl Watcher {
 
     fn prepare_exec(&mut self, tid: u32, own: bool, directory: i32, path: u64) {
         self.attempts.retain(|_, (attempt, _)| !attempt.is_over());
+        self.announced_end_ns = own.then(|| self.session.now_ns()).or(self.announced_end_ns);
         let file = procfs::path_at(tid, directory, path);
         let name = || {
             file.as_ref()
@@ -237,7 +264,43 @@ impl Watcher {
             self.identity.signal = Some(signal);
             self.session.note_killed(self.identity.pid, signal);
         }
-        malloc::take_ledger(self, tid);
         self.sample(tid);
+        self.announced_end_ns = Some(self.session.now_ns());
+        let own_tid = self.header().mailbox.tid.load(Relaxed);
+        self.inspect(Some(Ending { own_tid, by_signal: signal != 0 }));
+    }
+
+    fn snapshot(&mut self) -> Observation {
+        self.identity.end_ns = self.end_ns();
+        if self.is_ending() {
+            return harvest::observe(self);
+        }
+        self.sample(self.identity.pid);
+        let _still_stopped = self.inspect(None);
+        let observation = harvest::observe(self);
+        // A process that ends with no scan must not show this one's result.
+        (self.leaks, self.malloc) = (None, malloc::State::default());
+        observation
+    }
+
+    /// Stops the process, and takes the ledger and the leaks.
+    fn inspect(&mut self, ending: Option<Ending>) -> Option<Stopped> {
+        let inspected = Stopped::of(self.identity.pid, self.header(), ending).and_then(|process| {
+            // The ledger comes first, since reading a page can make it resident.
+            malloc::take_ledger(self, &process);
+            self.leaks = Some(leaks::scan(self, &process)?);
+            Ok(process)
+        });
+        let warn = |error: &io::Error| {
+            let name = self.identity.command.first().map_or("a process", String::as_str);
+            let way_out = match error.kind() {
+                io::ErrorKind::PermissionDenied => {
+                    "\n  it has made itself undumpable or changed its user: record as root"
+                }
+                _ => "",
+            };
+            self.session.warn(format!("{name} could not be scanned for leaks: {error}{way_out}"));
+        };
+        inspected.inspect_err(warn).ok()
     }
 }

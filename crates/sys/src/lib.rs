@@ -2,10 +2,12 @@
 #![allow(unsafe_code)]
 
 pub mod file;
+pub mod pages;
 pub mod perf;
 pub mod process;
 pub mod shared;
 pub mod signals;
+pub mod socket;
 pub mod trace;
 
 /// The result of a C call that returns -1 and sets `errno`.

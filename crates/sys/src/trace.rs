@@ -53,6 +53,11 @@ impl Tracee {
         self.wait(libc::P_PID, true).unwrap_or(Stop::Gone)
     }
 
+    /// The same, if it has come.
+    pub fn poll_own(&mut self) -> Option<Stop> {
+        self.wait(libc::P_PID, false)
+    }
+
     fn wait(&mut self, kind: libc::idtype_t, block: bool) -> Option<Stop> {
         // An exit is left for the parent, or for the end of this thread, to take.
         let flags = libc::__WNOTHREAD | libc::WEXITED | libc::WNOWAIT | if block { 0 } else { libc::WNOHANG };
@@ -91,6 +96,14 @@ impl Tracee {
         // SAFETY: the structure is plain numbers.
         let mut registers: Registers = unsafe { std::mem::zeroed() };
         self.request(libc::PTRACE_GETREGS, &raw mut registers as usize).map(|()| registers)
+    }
+
+    /// The halves of xmm0 to xmm15.
+    pub fn vector_registers(&self) -> io::Result<[u64; 32]> {
+        // SAFETY: the structure is plain numbers.
+        let mut registers: libc::user_fpregs_struct = unsafe { std::mem::zeroed() };
+        self.request(libc::PTRACE_GETFPREGS, &raw mut registers as usize)?;
+        Ok(zerocopy::transmute!(registers.xmm_space))
     }
 
     pub fn set_registers(&self, registers: &Registers) -> io::Result<()> {

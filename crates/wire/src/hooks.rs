@@ -14,6 +14,9 @@ pub struct Hook {
     pub resolver: u16,
 }
 
+/// A method's `unit` has the position of the block below this bit, and that of the size from there on.
+pub const SIZE_POSITION_SHIFT: u32 = 2;
+
 numbered! {
     /// Each is named after one function with its arguments and meaning.
     HookKind {
@@ -27,6 +30,10 @@ numbered! {
         RustRealloc,
         Xallocx,
         Free,
+        /// The methods of a Rust `GlobalAlloc`. `unit` says which arguments are the block and the size.
+        AllocMethod,
+        ReallocMethod,
+        DeallocMethod,
         Mallopt,
         MallocTrim,
         /// Work of the allocator that hands out no block.

@@ -46,6 +46,8 @@ numbered! {
         ChildKilled,
         /// The thread is at one of the allocator's probes.
         Probe,
+        /// The program uses a lock at this address of a shared mapping.
+        SharedLock,
     }
 }
 

@@ -3,6 +3,7 @@
 use super::Call;
 use crate::code_cache::{CACHE, Cache};
 use crate::heap::blocks;
+use crate::hooks::allocator;
 use crate::mappings::{self, Area, Mappings};
 use crate::thread::Thread;
 use crate::{os, shadow};
@@ -110,6 +111,7 @@ impl Space<'_> {
     fn unmap(&mut self, range: Range<u64>) {
         self.drop_code(range.clone());
         self.mappings.remove(range.clone());
+        allocator::space::remove(range.clone());
         // An allocator may map pages afresh inside a block that it is working on, and the hook keeps that block right.
         if !self.thread.context.bare {
             blocks::remove_nested(range.clone(), |_, _| true, |block| self.thread.heap.count_free(block, false));
@@ -120,6 +122,7 @@ impl Space<'_> {
     fn map(&mut self, range: Range<u64>, area: Area) {
         self.unmap(range.clone());
         self.mappings.insert(range.start, area);
+        allocator::space::add(self.thread, range);
     }
 
     fn protect(&mut self, mut range: Range<u64>, protection: u32) {

@@ -12,6 +12,7 @@ mod merge;
 mod record;
 mod report;
 mod sample;
+mod snapshot;
 mod stack_args;
 mod translate;
 
@@ -34,6 +35,8 @@ pub enum Command {
     Report(report::Args),
     /// Show a type's layout, with no recording
     Layout(layout::Args),
+    /// Write the recording so far of a running program, with a leak scan
+    Snapshot(snapshot::Args),
     /// Turn a perf.data file into a recording
     Import(import::Args),
     /// Write a recording in another tool's format
@@ -58,6 +61,7 @@ impl Command {
             Self::Record(args) => record::run(&args),
             Self::Report(args) => report::run(&args),
             Self::Layout(args) => layout::run(&args),
+            Self::Snapshot(args) => snapshot::run(&args),
             Self::Import(args) => import::run(&args),
             Self::Export(args) => export::run(&args),
             Self::Diff(args) => diff::run(&args),

@@ -4,6 +4,7 @@ mod advice;
 mod fresh;
 mod heap;
 mod ids;
+mod leaks;
 mod locks;
 mod malloc;
 mod sharing;
@@ -25,7 +26,11 @@ pub struct Reader<'a> {
     layout: Tables,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    pub fn of(watcher: &'a Watcher) -> Self {
+        Self { segment: &watcher.segment, layout: Tables::laid_out(watcher.segment_bytes) }
+    }
+
     fn header(&self) -> &Header {
         self.segment.head()
     }
@@ -43,7 +48,7 @@ impl Reader<'_> {
 }
 
 pub fn observe(watcher: &Watcher) -> Observation {
-    let reader = Reader { segment: &watcher.segment, layout: Tables::laid_out(watcher.segment_bytes) };
+    let reader = Reader::of(watcher);
     let (session, clock) = (&watcher.session, watcher.session.clock());
     let mut ids = Ids::new(&reader, &watcher.modules);
     let mut usage = session.options.count_accesses.then(heap::Usage::default);
@@ -73,6 +78,7 @@ pub fn observe(watcher: &Watcher) -> Observation {
         identity: watcher.identity.clone(),
         tallies,
         heap: has_heap.then_some(events),
+        leaks: leaks::collect(&mut ids, watcher).filter(|_| has_heap),
         locks: locks::collect(&reader, &mut ids, watcher),
         malloc: malloc::collect(&reader, &mut ids, watcher),
         sharing: sharing::collect(&reader, &mut ids, watcher),

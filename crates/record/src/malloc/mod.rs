@@ -8,12 +8,12 @@ mod probes;
 
 use crate::inject::PAYLOAD;
 use crate::procfs;
+use crate::stopped::{Memory, Stopped};
 use crate::watcher::Watcher;
 use memops_profile::malloc::Allocator;
 use memops_wire::malloc::{HAS_PROBES, IS_GLIBC};
 pub use probes::Probes;
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 use zerocopy::IntoBytes;
 
 /// What a watcher knows of its process's allocator.
@@ -39,10 +39,9 @@ pub fn on_probe(watcher: &mut Watcher, _tid: u32, [address, _]: [u64; 2]) -> u64
 }
 
 /// Accounts for resident memory, at the exit and for a snapshot.
-pub fn take_ledger(watcher: &mut Watcher, tid: u32) {
-    let Some(mappings) = procfs::resident_mappings(tid) else { return };
-    let pages = pages::Pages::new(mappings, File::open(format!("/proc/{tid}/pagemap")).ok());
-    let Ok(memory) = procfs::memory(tid) else { return };
-    let read = |address, bytes: &mut [u8]| memory.read_exact_at(bytes, address).is_ok();
+pub fn take_ledger(watcher: &mut Watcher, stopped: &Stopped) {
+    let Some(mappings) = procfs::resident_mappings(stopped.tid) else { return };
+    let pages = pages::Pages::new(mappings, File::open(format!("/proc/{}/pagemap", stopped.tid)).ok());
+    let read = |address, bytes: &mut [u8]| stopped.memory.read(address, bytes) == bytes.len();
     watcher.malloc.accounts = Some(ledger::take(pages, None, false, &read));
 }

@@ -27,9 +27,9 @@ static void *in_a_finished_thread(void *unused) {
 }
 
 __attribute__((noipa)) static void in_a_cycle(void) {
-    void **ring[3];
+    void *volatile *ring[3];
     for (int i = 0; i < 3; i++) ring[i] = calloc(1, 48);
-    for (int i = 0; i < 3; i++) *ring[i] = ring[(i + 1) % 3];
+    for (int i = 0; i < 3; i++) *ring[i] = (void *)ring[(i + 1) % 3];
 }
 
 int main(void) {

@@ -1,20 +1,43 @@
 //! What the allocator's entry points mean.
 
+pub mod space;
+
 use crate::heap::blocks::{self, Source};
 use crate::thread::Thread;
 use crate::{heap, os};
+use core::sync::atomic::Ordering::Relaxed;
 use memops_wire::HookKind::{self, *};
 
 pub fn frees(kind: HookKind) -> bool {
-    matches!(kind, Free | Realloc | Reallocarray | RustRealloc | Xallocx)
+    matches!(kind, Free | Realloc | Reallocarray | RustRealloc | Xallocx | ReallocMethod | DeallocMethod)
 }
 
 pub fn on_entry(thread: &mut Thread) {
-    let block = heap::take(thread, |thread| thread.context.caller_frame(), thread.hook.arguments[0], Source::Hook);
+    let kind = thread.hook.hook.kind;
+    let start = if matches!(kind, ReallocMethod | DeallocMethod) {
+        method_argument(thread, 0)
+    } else {
+        thread.hook.arguments[0]
+    };
+    let block = heap::take(thread, |thread| thread.context.caller_frame(), start, Source::Hook);
     match block {
-        Some(block) if thread.hook.hook.kind == Free => thread.heap.count_free(&block, true),
-        _ => thread.hook.old_block = block,
+        Some(block) if matches!(kind, Free | DeallocMethod) => thread.heap.count_free(&block, true),
+        _ => {
+            thread.hook.old_block = block;
+            block.inspect(|block| publish_resizing(thread, block.start, block.size));
+        }
     }
+}
+
+fn method_argument(thread: &Thread, shift: u32) -> u64 {
+    thread.hook.arguments[usize::from(thread.hook.hook.unit >> shift) % thread.hook.arguments.len()]
+}
+
+/// Tells the leak scan of a block that is out of the shadow, and whose pointers still count.
+fn publish_resizing(thread: &Thread, start: u64, size: u64) {
+    let [published_start, published_size] = &thread.public().head.resizing;
+    published_size.store(size, Relaxed);
+    published_start.store(start, Relaxed);
 }
 
 pub fn on_return(thread: &mut Thread) {
@@ -27,6 +50,7 @@ pub fn on_return(thread: &mut Thread) {
         PosixMemalign if result as u32 == 0 => (os::read(a).unwrap_or(0), c),
         HeapCalloc | Reallocarray => (result, b.saturating_mul(c)),
         RustRealloc => (result, d),
+        AllocMethod | ReallocMethod => (result, method_argument(thread, memops_wire::SIZE_POSITION_SHIFT)),
         // It resizes in place, to the size asked for or more, or else leaves the block as it is.
         Xallocx => (if result >= b { a } else { 0 }, b),
         Mallopt | MallocTrim | PosixMemalign => return crate::malloc::on_return(thread, 0),
@@ -38,9 +62,10 @@ pub fn on_return(thread: &mut Thread) {
         // A failed `realloc` leaves the block alone, except that the size zero frees it.
         if start == 0 && size != 0 {
             blocks::insert(old, Source::Hook);
-            return;
+            return publish_resizing(thread, 0, 0);
         }
         thread.heap.count_free(old, start == 0);
     }
     heap::allocated(thread, thread.context.frame(), start, size, Source::Hook, old.as_ref());
+    old.inspect(|_| publish_resizing(thread, 0, 0));
 }

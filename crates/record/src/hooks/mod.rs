@@ -1,5 +1,7 @@
 //! Which functions the agent watches, by the names of their symbols.
 
+pub mod rust;
+
 use crate::Allocator;
 use memops_wire::HookKind::{self, *};
 
@@ -15,18 +17,23 @@ pub struct Rules<'a> {
 }
 
 impl Rules<'_> {
+    pub fn is_loader(&self) -> bool {
+        self.module.starts_with("ld-linux") || self.module.starts_with("ld-2.")
+    }
+
+    pub fn is_libc(&self) -> bool {
+        self.module.starts_with("libc.so") || self.module.starts_with("libc-2.")
+    }
+
     /// The hook for a function, and the size of its characters.
     pub fn hook(&self, symbol: &str) -> Option<(HookKind, u16)> {
         let name = symbol.split('@').next()?;
         // The dynamic linker's own small allocator never frees, and hands over to the real one.
-        let allocator = if self.module.starts_with("ld-linux") || self.module.starts_with("ld-2.") {
-            None
-        } else {
-            self.allocator(name)
-        };
+        let allocator = if self.is_loader() { None } else { self.allocator(name) };
         (allocator.or_else(|| narrow(name)).map(|kind| (kind, 1)))
             .or_else(|| Some((wide(name)?, WIDE_CHARACTER)))
             .or_else(|| Some((Lock, crate::locks::function(name)?.into())))
+            .or_else(|| crate::locks::escapes(name).then_some((Escape, 1)))
     }
 
     fn allocator(&self, name: &str) -> Option<HookKind> {
@@ -40,8 +47,9 @@ impl Rules<'_> {
         }
         if name.starts_with("_Z") {
             // The standard libraries' operators only call `malloc` and `free`, around a handler that must be seen.
-            return operator(name)
-                .filter(|_| !self.module.starts_with("libstdc++") && !self.module.starts_with("libc++"));
+            // But their aligned `new` rounds the size up first.
+            let is_standard = self.module.starts_with("libstdc++") || self.module.starts_with("libc++");
+            return operator(name).filter(|&kind| !is_standard || (kind == Malloc && name.contains("align_val_t")));
         }
         let unprefixed = || ALLOCATOR_PREFIXES.iter().find_map(|prefix| standard(name.strip_prefix(prefix)?));
         standard(name).or_else(|| special(name)).or_else(unprefixed).or_else(|| rust(name))
@@ -104,11 +112,14 @@ fn operator(name: &str) -> Option<HookKind> {
     rest.trim_start_matches("St11align_val_t").trim_start_matches("RKSt9nothrow_t").is_empty().then_some(kind)
 }
 
-/// Rust's global allocator, whose symbols newer compilers mangle.
+/// The method that a shim of Rust's global allocator stands for. Newer compilers mangle these symbols.
+pub fn rust_shim(symbol: &str) -> Option<&str> {
+    let (before, method) = symbol.rsplit_once("__rust_")?;
+    (before.is_empty() || before.contains("7___rustc")).then_some(method)
+}
+
 fn rust(name: &str) -> Option<HookKind> {
-    let function =
-        name.rsplit_once("__rust_").filter(|(before, _)| before.is_empty() || before.contains("7___rustc"))?.1;
-    Some(match function {
+    Some(match rust_shim(name)? {
         "alloc" | "alloc_zeroed" => Malloc,
         "realloc" => RustRealloc,
         "dealloc" => Free,
@@ -180,6 +191,7 @@ mod tests {
         assert_eq!(kind("app", "_ZdaPvm"), Some(Free));
         assert_eq!(kind("app", "_ZnwmPv"), None);
         assert_eq!(kind("libstdc++.so.6", "_Znwm"), None);
+        assert_eq!(kind("libstdc++.so.6", "_ZnwmSt11align_val_t"), Some(Malloc));
     }
 
     #[test]

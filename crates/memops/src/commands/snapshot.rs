@@ -1,0 +1,32 @@
+//! `memops snapshot`.
+
+use super::input_arguments;
+use crate::progress::Progress;
+use crate::terminal;
+use anyhow::Result;
+use memops_profile::Output;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A process that runs under `memops record`; or that memops itself, for all of its processes
+    pid: u32,
+    /// Where to write the recording; %p (pid), %h (host) and %q{VAR} expand
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// Print no summary
+    #[arg(short, long)]
+    quiet: bool,
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    let output = Output::create(&args.output)?;
+    let progress = Progress::start("waiting for the recorder");
+    let profile = memops_record::snapshot::request(args.pid)?;
+    let path = output.commit(&profile)?;
+    drop(progress);
+    if !args.quiet {
+        terminal::print_summary(&profile, path.is_file().then(|| input_arguments(&path)));
+    }
+    Ok(0)
+}
