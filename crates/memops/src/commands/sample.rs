@@ -11,13 +11,12 @@ use memops_sample::{Capture, Limit, Options, Sampler};
 use std::io::Write;
 use std::path::PathBuf;
 
-const DEFAULT_FREQUENCY: u32 = 999;
 const DEFAULT_STACK_BYTES: u32 = 16 << 10;
 
 /// Samples the program, and gives its recording and its status.
 pub fn observe(args: &Args) -> Result<(Profile, u8)> {
     let options = Options {
-        frequency: args.frequency.unwrap_or(DEFAULT_FREQUENCY),
+        frequency: args.frequency,
         stack_bytes: args.stack_bytes.unwrap_or(DEFAULT_STACK_BYTES),
         kernel: args.kernel || args.vmlinux.is_some(),
         vmlinux: args.vmlinux.clone(),

@@ -103,6 +103,15 @@ fn only_an_imprecise_sample_is_moved_back() {
 }
 
 #[test]
+fn a_memory_sample_that_skidded_from_an_unknown_place_has_no_name() {
+    let program = Program::new();
+    let mut writer = program.mapped(Writer::default());
+    writer.sample(&Sample { address: HEAP, source: FROM_RAM, ..program.sample_at("first_load") });
+    let coverage = &program.import(&writer, Form::File, &[])["coverage"];
+    assert_eq!((&coverage["accesses"], &coverage["unknown"]), (&json!(1), &json!(1)));
+}
+
+#[test]
 fn a_binary_is_found_by_build_id_and_a_rebuilt_one_is_not_used() {
     let program = Program::new();
     let sandbox = &program.sandbox;

@@ -125,7 +125,10 @@ impl<'a> Resolver<'a> {
         };
         // The registers of a precise sample may be those of a later instruction.
         let computed = || access.address(self.sample.registers()).filter(|_| !self.sample.precise);
-        let place = match (access.target, self.sample.data_address.filter(|_| self.sample.precise)) {
+        let place = match (
+            access.target,
+            self.sample.data_address.filter(|_| self.sample.precise || self.sample.source.is_some()),
+        ) {
             (Target::Stack, _) => Some((Object::Stack, 0)),
             (Target::Fixed(address), _) => in_code_image(address),
             (Target::PerCpu(address), _) if in_kernel => in_code_image(address),
@@ -148,7 +151,10 @@ impl<'a> Resolver<'a> {
             Some(address) => self.place(address, 0),
             None => (Object::Unknown, 0),
         };
-        Some(Touch { code: sampled, operand: Operand::Memory, width: 1, object, offset })
+        // After a skid, the sampled instruction is another one, whose type would be a wrong name.
+        let skidded = !self.sample.precise && self.decodable(sampled).is_some();
+        let code = if skidded { Location { image: None, address: self.sample.ip } } else { sampled };
+        Some(Touch { code, operand: Operand::Memory, width: 1, object, offset })
     }
 
     fn place(&self, address: u64, frames_end: u64) -> (Object, u64) {

@@ -37,7 +37,8 @@ const THREAD_LISTINGS: usize = 4;
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    pub frequency: u32,
+    /// The default gives way to the kernel's limit.
+    pub frequency: Option<u32>,
     /// How much of the stack each sample copies.
     pub stack_bytes: u32,
     pub kernel: bool,

@@ -10,6 +10,10 @@ use std::io;
 
 type Attr = abi::perf_event_attr;
 
+const DEFAULT_FREQUENCY: u32 = 999;
+/// The kernel lowers it by itself when interrupts take long.
+const RATE_LIMIT: &str = "kernel.perf_event_max_sample_rate";
+
 pub struct Planned {
     pub layout: Layout,
     pub attr: Attr,
@@ -31,16 +35,7 @@ impl Planned {
 
 /// The timer, then the memory events if this user can open them all, and why not if the CPU has some.
 pub fn plan(options: &Options, cpus: &[u32], on_exec: bool) -> Result<(Vec<Planned>, Option<String>), Error> {
-    let name = "kernel.perf_event_max_sample_rate";
-    if let Some(value) = setting(name).filter(|&most| most < options.frequency.into()) {
-        return Err(Error::Setting {
-            what: "-F is over the kernel's limit",
-            name,
-            value,
-            needed: options.frequency.into(),
-        });
-    }
-    let common = common_attr(options, on_exec);
+    let common = common_attr(frequency(options.frequency, setting(RATE_LIMIT))?, options, on_exec);
     let mut timer = timer(common, options, cpus);
     if timer.probe().is_err_and(|cause| cause.raw_os_error() == Some(libc::EINVAL)) {
         // Linux 5.12 added build ids, and 6.0 the count of lost records.
@@ -72,10 +67,23 @@ pub fn ring_owner(watermark: u32) -> Attr {
     attr
 }
 
-fn common_attr(options: &Options, on_exec: bool) -> Attr {
+fn frequency(asked: Option<u32>, limit: Option<i64>) -> Result<u32, Error> {
+    let most = limit.and_then(|limit| u32::try_from(limit).ok()).unwrap_or(u32::MAX);
+    match asked {
+        Some(asked) if asked > most => Err(Error::Setting {
+            what: "-F is over the kernel's limit",
+            name: RATE_LIMIT,
+            value: most.into(),
+            needed: asked.into(),
+        }),
+        _ => Ok(asked.unwrap_or(DEFAULT_FREQUENCY.min(most))),
+    }
+}
+
+fn common_attr(frequency: u32, options: &Options, on_exec: bool) -> Attr {
     let fields = abi::PERF_SAMPLE_IDENTIFIER | abi::PERF_SAMPLE_IP | abi::PERF_SAMPLE_TID | abi::PERF_SAMPLE_TIME;
     let mut attr = Attr { sample_type: fields.into(), read_format: abi::PERF_FORMAT_LOST.into(), ..Attr::default() };
-    attr.__bindgen_anon_1.sample_freq = options.frequency.into();
+    attr.__bindgen_anon_1.sample_freq = frequency.into();
     attr.set_freq(1);
     attr.set_disabled(1);
     attr.set_enable_on_exec(on_exec.into());
@@ -142,6 +150,13 @@ fn refusal(cause: io::Error, kernel: bool, paranoid: Option<i64>) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_default_rate_gives_way_to_the_limit() {
+        assert_eq!(frequency(None, Some(250)).ok(), Some(250));
+        assert_eq!(frequency(None, Some(100_000)).ok(), Some(999));
+        assert!(frequency(Some(999), Some(250)).unwrap_err().to_string().ends_with("max_sample_rate=999"));
+    }
 
     #[test]
     fn a_refusal_gives_the_setting_the_value_and_the_command() {
