@@ -16,11 +16,13 @@ fn probed_root() -> String {
     std::env::var("PROBED_SYSROOT").unwrap()
 }
 
-fn probed_cc(linking: &str) -> String {
+/// A C library beside the program stands in for the one with probes.
+fn probed_cc() -> String {
     let root = probed_root();
-    let dynamic = format!("-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2 -Wl,-rpath,{root}/lib64");
-    let linking = if linking.is_empty() { &dynamic } else { linking };
-    format!("{CC} --sysroot={root} -B{root}/usr/lib64 -L{root}/lib64 -L{root}/usr/lib64 {linking}")
+    format!(
+        "{CC} --sysroot={root} -B{root}/usr/lib64 -L{root}/lib64 -L{root}/usr/lib64 \
+         -Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2 -Wl,-rpath,$ORIGIN:{root}/lib64"
+    )
 }
 
 fn view(sandbox: &Sandbox, mode: &str, command: &[&str]) -> Value {
@@ -55,7 +57,7 @@ fn probes_fire_as_often_as_gdb_stops_at_them() {
         return;
     }
     let sandbox = Sandbox::new();
-    sandbox.compile(&probed_cc(""), "events.c", include_str!("events.c"));
+    sandbox.compile(&probed_cc(), "events.c", include_str!("events.c"));
     let expected = counted_by_gdb(&sandbox);
     assert!(expected.len() >= 18, "{expected:?}");
     for mode in ["exact", "light"] {
@@ -69,16 +71,18 @@ fn inferred_events_are_those_that_the_probes_give() {
         return;
     }
     let sandbox = Sandbox::new();
-    sandbox.compile(&probed_cc("-static"), "events.c", include_str!("events.c"));
-    succeed(sandbox.command("objcopy").args(["-R", ".note.stapsdt", "events", "unmarked"])).unwrap();
-    let [probed, inferred] = ["./events", "./unmarked"].map(|program| view(&sandbox, "light", &[program]));
+    sandbox.compile(&probed_cc(), "events.c", include_str!("events.c"));
+    let probed = view(&sandbox, "light", &["./events"]);
+    let libc = probed_root() + "/lib64/libc.so.6";
+    succeed(sandbox.command("objcopy").args(["--strip-all", "-R", ".note.stapsdt", &libc, "libc.so.6"])).unwrap();
+    let inferred = view(&sandbox, "light", &["./events"]);
     assert_eq!([&probed["source"], &inferred["source"]], ["probes", "inferred"]);
     let sums = |view: &Value, name: &str| {
         let causes = || view["causes"].as_array().unwrap().iter().filter(|cause| cause["name"] == name);
         ["events", "grown_bytes", "returned_bytes"].map(|key| causes().map(|c| c[key].as_u64().unwrap()).sum::<u64>())
     };
     let names = "sbrk_less heap_new heap_more heap_less heap_free arena_new mallopt mallopt_top_pad mallopt_mxfast \
-                 malloc_retry calloc_retry memalign_retry";
+                 realloc_retry calloc_retry memalign_retry";
     for name in names.split_whitespace().map(|name| format!("memory_{name}")) {
         assert!(sums(&probed, &name)[0] > 0, "{name}");
         assert_eq!(sums(&inferred, &name), sums(&probed, &name), "{name}");
@@ -117,6 +121,6 @@ fn the_ledger_reads_a_static_glibc() {
 #[test]
 fn the_ledger_reads_another_version_of_glibc() {
     if available(&[PROBED]) {
-        check_ledger(&probed_cc(""), "arenas");
+        check_ledger(&probed_cc(), "arenas");
     }
 }

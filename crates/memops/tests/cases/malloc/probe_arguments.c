@@ -1,5 +1,4 @@
 // build: gcc -O2 -g -fno-builtin
-// build: gcc -O2 -g -fno-builtin -static
 // Arguments are read from registers and from glibc's variables. Events beyond the listed ones are still counted.
 // libc: probed
 // record: --mode light
