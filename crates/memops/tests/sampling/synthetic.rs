@@ -13,6 +13,7 @@ const HEAP: u64 = 0x7000_0000_0000;
 pub const L1_HIT: u64 = 0x2_6810_0142;
 const FROM_RAM: u64 = 0x1a_6820_1042;
 const L3_HITM: u64 = 0x6_6880_0842;
+const STORE_TO_L1: u64 = 0x144;
 
 /// `second_load` is the address of the instruction after the one that loads `balance`.
 const PROGRAM: &str = r#"
@@ -88,6 +89,34 @@ fn memory_samples_give_levels_and_latency_in_every_form() {
     }
     assert_eq!(program.sandbox.json(&["report", "types"])["miss_source"], "hardware");
     assert_eq!(samples_in(&program.sandbox, "main"), 10);
+}
+
+#[test]
+fn lines_that_were_modified_elsewhere_are_shared_falsely_or_truly() {
+    let program = Program::new();
+    let mut writer = program.mapped(Writer { precise: true, ..Writer::default() });
+    let (balance, limit) = (("first_load", 8), ("second_load", 16));
+    let mut add = |line: u64, thread, (code, offset): (&str, u64), source, times| {
+        let sample = Sample { address: HEAP + 64 * line + offset, thread, source, ..program.sample_at(code) };
+        (0..times).for_each(|_| writer.sample(&sample));
+    };
+    add(0, 1, balance, STORE_TO_L1, 5);
+    add(0, 2, limit, L3_HITM, 30);
+    add(1, 1, limit, STORE_TO_L1, 5);
+    add(1, 2, limit, L3_HITM, 20);
+    // Two threads use this line too, but it never moves.
+    add(2, 1, balance, STORE_TO_L1, 50);
+    add(2, 2, limit, L1_HIT, 50);
+    program.import(&writer, Form::File, &[]);
+    let view = program.sandbox.json(&["report", "sharing"]);
+    let brief = |line: &serde_json::Value| json!([line["kind"], line["evidence"], line["members"], line["transfers"]]);
+    assert_eq!(
+        view["lines"].as_array().unwrap().iter().map(brief).collect::<Vec<_>>(),
+        [
+            json!(["false", "observed", ["account::balance", "account::limit"], 30]),
+            json!(["true", "observed", ["account::limit"], 20])
+        ]
+    );
 }
 
 #[test]

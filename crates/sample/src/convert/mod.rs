@@ -1,5 +1,6 @@
 //! The converter: perf records in order of time go in, and observations come out.
 
+mod lines;
 mod process;
 mod resolve;
 mod space;
@@ -10,6 +11,7 @@ use crate::images::Images;
 use crate::kernel::Kernel;
 use crate::perf::{Layouts, Mapping, Record, Role, Sample, Stamped};
 use crate::symbols::Symbols;
+use memops_observed::sharing::Use;
 use memops_profile::{Counts, Mode, Run};
 use process::Process;
 use resolve::{Code, Resolver};
@@ -119,7 +121,13 @@ impl Converter {
             process.add_stack(&resolved.frames);
         }
         if let Some(touch) = resolved.touch.filter(|_| sample.role != Role::Stacks) {
-            process.add_touch(&touch, counts(sample));
+            let (site, spot) = process.add_touch(&touch, counts(sample));
+            if let Some(address) = sample.data_address.filter(|_| sample.source.is_some()) {
+                let Counts { reads, writes, transfers, .. } = counts(sample);
+                let (thread, width) = (sample.tid, touch.width as u32);
+                let one = Use { thread, site, spot, address, width, reads, writes, transfers };
+                process.lines.get_or_insert_default().add(one);
+            }
         }
     }
 

@@ -1,10 +1,11 @@
 //! The samples of one program in one process, added up as they arrive.
 
+use super::lines::Lines;
 use super::space::Location;
 use crate::binary::Binary;
 use crate::images::{ImageId, Images};
 use memops_observed::{
-    Call, CallId, Class, ClassId, FileAddr, ModuleId, Observation, Offsets, Operand, Site, SiteId, Tally,
+    Call, CallId, Class, ClassId, FileAddr, ModuleId, Observation, Offsets, Operand, Site, SiteId, Spot, Tally,
 };
 use memops_profile::{Counts, Identity};
 use rustc_hash::FxHashMap;
@@ -35,6 +36,8 @@ pub struct Touch {
 pub struct Process {
     observation: Observation,
     pub samples: u64,
+    /// `None` until the hardware has sampled a load or a store.
+    pub lines: Option<Lines>,
     images: Vec<ImageId>,
     modules: FxHashMap<ImageId, ModuleId>,
     calls: FxHashMap<Call, CallId>,
@@ -68,7 +71,7 @@ impl Process {
         }
     }
 
-    pub fn add_touch(&mut self, touch: &Touch, counts: Counts) {
+    pub fn add_touch(&mut self, touch: &Touch, counts: Counts) -> (SiteId, Spot) {
         let site = Site { code: self.file_address(touch.code), operand: touch.operand };
         let site = *self.sites.entry(site).or_insert_with(|| SiteId(push(&mut self.observation.sites, site)));
         let class = self.class(touch.object);
@@ -84,6 +87,7 @@ impl Process {
         let tally = &mut self.observation.tallies[index];
         tally.offsets = widened(tally.offsets, touch.offset);
         tally.counts += counts;
+        (site, Spot { class, offset: touch.offset })
     }
 
     fn class(&mut self, object: Object) -> ClassId {
@@ -104,6 +108,8 @@ impl Process {
         observation.modules = self.images.iter().map(|&image| images.module(image)).collect();
         let missing = self.images.iter().filter(|&&image| !images.binary(image).is_some_and(Binary::is_native));
         observation.sampled.missing = missing.map(|image| self.modules[image]).collect();
+        let name = observation.identity.command.first().map_or("", String::as_str);
+        observation.sharing = self.lines.map(|lines| lines.finish(name));
         observation.sampled.samples = self.samples;
         observation.sampled.stacks = self.stacks.into_iter().collect();
         let mut functions = FxHashMap::default();
