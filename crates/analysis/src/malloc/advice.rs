@@ -29,6 +29,20 @@ pub fn all(malloc: &Malloc, causes: &[Cause], pins: &[Pin]) -> Vec<String> {
     advice
 }
 
+pub fn on_waits(malloc: &Malloc, wait_ns: u64, duration_ns: u64) -> Option<String> {
+    let cure = if malloc.arenas.iter().any(|arena| arena.threads > 1) {
+        "Threads share arenas, and a higher `GLIBC_TUNABLES=glibc.malloc.arena_max=N` gives each its own"
+    } else {
+        "Each thread has an arena, so they meet where one frees another's blocks"
+    };
+    (malloc.allocator == Allocator::Glibc && words::share(wait_ns, duration_ns) >= LEAST_SHARE).then(|| {
+        let waited = words::duration(wait_ns);
+        format!(
+            "Arena locks cost {waited}. {cure}. `glibc.malloc.tcache_count=N` has small blocks take them less often."
+        )
+    })
+}
+
 fn on_slack(advice: &mut Vec<String>, slack: Slack, pins: &[Pin], arenas: usize, matters: &dyn Fn(u64) -> bool) {
     if matters(slack.trimmable) {
         advice.push(format!("{TRIM}: it would return {}.", words::bytes(slack.trimmable)));

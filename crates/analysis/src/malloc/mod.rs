@@ -11,6 +11,7 @@ use crate::{Error, Query, Stack, require_mode};
 pub use events::{Cause, Firing, describe};
 pub use findings::findings;
 pub use ledger::{Arena, Ledger, Pin};
+use memops_profile::locks::Kind;
 use memops_profile::malloc::{self as model, Allocator, EventTotal, Malloc};
 use memops_profile::{Mode, Process, Profile};
 use serde::Serialize;
@@ -34,6 +35,9 @@ pub struct View<'a> {
     pub causes: Vec<Cause<'a>>,
     /// From `memory_arena_reuse_wait` to `memory_arena_reuse`. `None` without probes.
     pub arena_reuse_wait_ns: Option<u64>,
+    /// Futex waits on the locks of arenas.
+    pub arena_lock_waits: u64,
+    pub arena_lock_wait_ns: u64,
     /// The process that the rest describes: of `processes`, the one that ended with most resident.
     pub pid: u32,
     pub processes: u64,
@@ -69,7 +73,11 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<View<'a>, Error> 
     let mut firings = events::firings(profile);
     firings.truncate(MOST_FIRINGS);
     let (ledger, mut pinned_by) = (largest.ledger.map(Ledger::new), ledger::pins(profile, largest, query));
-    let advice = advice::all(largest, &causes, pinned_by.as_deref().unwrap_or_default());
+    let locks = profile.processes.iter().flat_map(|process| &process.locks).flat_map(|locks| &locks.locks);
+    let arena_locks = locks.map(|lock| &lock.usage).filter(|usage| usage.kind == Kind::Arena);
+    let arena_lock_wait_ns = total(arena_locks.clone().map(|usage| usage.wait.total_ns()));
+    let mut advice = advice::all(largest, &causes, pinned_by.as_deref().unwrap_or_default());
+    advice.extend(advice::on_waits(largest, arena_lock_wait_ns, profile.run.duration_ns));
     let waited = total(causes.iter().map(|cause| cause.wait_ns));
     let is_wanted = |stack: Stack| query.filter.as_ref().is_none_or(|text| stack.mentions(text));
     causes.retain(|cause| is_wanted(cause.stack));
@@ -83,6 +91,8 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<View<'a>, Error> 
         firings,
         causes,
         arena_reuse_wait_ns: largest.probes.then_some(waited),
+        arena_lock_waits: total(arena_locks.map(|usage| usage.futex_waits)),
+        arena_lock_wait_ns,
         pid: process.identity.pid,
         processes: recorded(profile).count() as u64,
         live_bytes: largest.ledger.and_then(|ledger| ledger.requested),

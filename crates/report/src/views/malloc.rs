@@ -125,6 +125,14 @@ fn arenas(page: &mut Page, view: &View) {
     }
     table.write(page, INDENT);
     page.more(shown.len(), arenas.len(), "arena");
+    if view.arena_lock_waits > 0 {
+        let (waits, waited) = (words::plural(view.arena_lock_waits, "wait"), words::duration(view.arena_lock_wait_ns));
+        page.wrapped(
+            "  ",
+            Style::Plain,
+            format!("{waits} on their locks took {waited}: `{}`", page.command(&["locks"])),
+        );
+    }
     if let Some((times, wait_ns)) = view.events.get("memory_arena_reuse_wait").zip(view.arena_reuse_wait_ns) {
         let (times, waited) = (words::plural(*times, "time"), words::duration(wait_ns));
         page.wrapped("  ", Style::Plain, format!("A thread found every arena busy {times}, and waited {waited}."));
