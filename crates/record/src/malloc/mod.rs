@@ -5,6 +5,7 @@ mod ledger;
 mod operand;
 mod pages;
 mod probes;
+mod walk;
 
 use crate::inject::PAYLOAD;
 use crate::procfs;
@@ -42,6 +43,8 @@ pub fn on_probe(watcher: &mut Watcher, _tid: u32, [address, _]: [u64; 2]) -> u64
 pub fn take_ledger(watcher: &mut Watcher, stopped: &Stopped) {
     let Some(mappings) = procfs::resident_mappings(stopped.tid) else { return };
     let pages = pages::Pages::new(mappings, File::open(format!("/proc/{}/pagemap", stopped.tid)).ok());
+    let has_blocks = stopped.blocks.len() > 0 || watcher.modules.iter().any(|module| module.binary.elf.has_allocator());
+    let is_glibc = has_blocks && allocator(watcher) == Allocator::Glibc;
     let read = |address, bytes: &mut [u8]| stopped.memory.read(address, bytes) == bytes.len();
-    watcher.malloc.accounts = Some(ledger::take(pages, None, false, &read));
+    watcher.malloc.accounts = Some(ledger::take(pages, has_blocks.then_some(&stopped.blocks), is_glibc, &read));
 }
