@@ -4,13 +4,15 @@ use crate::join::{Named, Touch};
 use crate::lattice::single;
 use crate::lock;
 use crate::process::ProcessNames;
-use memops_observed::{CallId, Class, Operand, locks as observed};
+use memops_observed::{CallId, Class, ClassId, Operand, locks as observed};
 use memops_profile::StackId;
 use memops_profile::locks::{Kind, Lock, Locks, OpenWait, Usage, Wait};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// How many frames from the futex call a library's own function may be.
 const LIBRARY_DEPTH: usize = 8;
+/// Blocks of unknown type with more locks than this are arrays, whose locks are not named one by one.
+const FEW_OFFSETS: usize = 16;
 
 /// What a bare futex is when a function with this in its name waits on it, and whether that wait is idle.
 const WAITING_FUNCTIONS: &[(&str, Kind, bool)] = &[
@@ -43,13 +45,20 @@ impl ProcessNames<'_> {
         let observed = self.observation.locks.as_ref()?;
         let mut sums: BTreeMap<String, Usage> = BTreeMap::new();
         let mut names = Vec::new();
+        let mut offsets: BTreeMap<ClassId, usize> = BTreeMap::new();
+        observed
+            .locks
+            .iter()
+            .filter_map(|lock| lock.spot)
+            .for_each(|spot| *offsets.entry(spot.class).or_default() += 1);
         for lock in &observed.locks {
             let mut usage = Usage::new(Kind::Futex);
             usage.add(&lock.usage, |call| self.lock_stack(call));
             if usage.kind == Kind::Futex {
                 (usage.kind, usage.idle) = self.kind_by_waiter(&usage).unwrap_or((Kind::Futex, false));
             }
-            let name = self.lock_name(lock, &usage);
+            let name =
+                self.lock_name(lock, usage.kind, lock.spot.is_some_and(|spot| offsets[&spot.class] > FEW_OFFSETS));
             sums.entry(name.clone()).or_insert_with(|| Usage::new(Kind::Futex)).add(&usage, |stack| stack);
             names.push(name);
         }
@@ -77,16 +86,15 @@ impl ProcessNames<'_> {
         Some(Locks { waits: waits.collect(), open_waits: open_waits.collect(), locks })
     }
 
-    /// Without the frames of parking_lot, which would pass for the program's own.
+    /// Without the frames of lock libraries, which would pass for the program's own.
     fn lock_stack(&self, call: Option<CallId>) -> Option<StackId> {
-        let is_parking_lot = |name: &str| {
-            ["parking_lot", "lock_api::"].iter().any(|start| name.trim_start_matches('<').starts_with(start))
-        };
+        const WRAPPERS: [&str; 4] = ["parking_lot::", "lock_api::", "__gthread_", "std::__glibcxx_rwlock"];
+        let is_wrapper = |name: &str| WRAPPERS.iter().any(|start| name.trim_start_matches('<').starts_with(start));
         let innermost = self.stack(call)?;
         let tables = lock(&self.namer.tables);
         let mut stack = innermost;
         while let (frame, Some(caller)) = tables.top(stack)
-            && frame.function.as_deref().is_some_and(is_parking_lot)
+            && frame.function.as_deref().is_some_and(is_wrapper)
         {
             stack = caller;
         }
@@ -101,12 +109,15 @@ impl ProcessNames<'_> {
         found.map(|&(_, kind, idle)| (kind, idle))
     }
 
-    fn lock_name(&self, lock: &observed::Lock, usage: &Usage) -> String {
+    fn lock_name(&self, lock: &observed::Lock, kind: Kind, is_one_of_many: bool) -> String {
         let Some(spot) = lock.spot else {
-            return if usage.kind == Kind::Join { "thread join" } else { "malloc arena" }.to_owned();
+            return if kind == Kind::Join { "thread join" } else { "malloc arena" }.to_owned();
         };
         let named = self.place(spot).or_else(|| self.place_by_calls(&lock.calls)).or_else(|| lock.location.clone());
         named.unwrap_or_else(|| match self.class(spot.class) {
+            Class::Heap { stack, .. } if is_one_of_many => {
+                format!("{} array from {}", kind.name(), self.allocation_site(*stack))
+            }
             Class::Heap { stack, .. } => format!("block+{:#x} from {}", spot.offset, self.allocation_site(*stack)),
             Class::Static { start } => {
                 let path = start.module.map_or("", |module| &self.modules[module.index()].path);

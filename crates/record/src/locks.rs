@@ -22,7 +22,8 @@ pub fn escapes(name: &str) -> bool {
 
 fn c_library(name: &str) -> Option<Function> {
     Some(match name.strip_prefix("pthread_").unwrap_or(name) {
-        "mtx_lock" | "mtx_timedlock" => Function(Mutex, Take),
+        "mtx_lock" => Function(Mutex, Lock),
+        "mtx_timedlock" => Function(Mutex, Take),
         "mtx_trylock" => Function(Mutex, Try),
         "mtx_unlock" => Function(Mutex, Release),
         "cnd_wait" | "cnd_timedwait" => Function(Condvar, Take),
@@ -32,12 +33,14 @@ fn c_library(name: &str) -> Option<Function> {
         "sem_post" => Function(Semaphore, Wake),
         "thrd_join" => Function(Join, Take),
         _ if !name.starts_with("pthread_") => return None,
-        "mutex_lock" | "mutex_timedlock" | "mutex_clocklock" => Function(Mutex, Take),
+        "mutex_lock" => Function(Mutex, Lock),
+        "mutex_timedlock" | "mutex_clocklock" => Function(Mutex, Take),
         "mutex_trylock" | "spin_trylock" => Function(Mutex, Try),
         "mutex_unlock" | "spin_unlock" => Function(Mutex, Release),
         "spin_lock" => Function(Mutex, Spin),
-        "rwlock_rdlock" | "rwlock_timedrdlock" | "rwlock_clockrdlock" => Function(RwLock, Take),
-        "rwlock_wrlock" | "rwlock_timedwrlock" | "rwlock_clockwrlock" => Function(RwLock, Take),
+        "rwlock_rdlock" | "rwlock_wrlock" => Function(RwLock, Lock),
+        "rwlock_timedrdlock" | "rwlock_clockrdlock" => Function(RwLock, Take),
+        "rwlock_timedwrlock" | "rwlock_clockwrlock" => Function(RwLock, Take),
         "rwlock_tryrdlock" | "rwlock_trywrlock" => Function(RwLock, Try),
         "rwlock_unlock" => Function(RwLock, Release),
         "cond_wait" | "cond_timedwait" | "cond_clockwait" => Function(Condvar, Take),

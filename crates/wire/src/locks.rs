@@ -21,7 +21,9 @@ numbered! {
 numbered! {
     /// What a hooked function does to the lock in its first argument.
     Action {
-        /// Takes it or waits for it, with or without a deadline.
+        /// Takes it, and fails only when it is misused.
+        Lock,
+        /// Takes it or waits for it, and may give up.
         Take,
         Try,
         /// Takes it, and waits without the kernel.

@@ -62,12 +62,19 @@ fn context(thread: &mut Thread, word: u64) -> Context {
     let function = Function::from_number(active.hook.unit).filter(|_| hooked);
     if let Some(Function(kind, action)) = function.filter(|_| active.stack_pointer != 0) {
         let [address, mutex, ..] = active.arguments;
+        if action == Action::Lock && !core::mem::replace(&mut thread.hook.hook.watch_return, true) {
+            thread.locks.state().retract(address, kind);
+        }
+        // The hold must end while its waiters are still waiting.
+        if action == Action::Release && core::mem::take(&mut thread.hook.hook.watch_return) {
+            thread.locks.state().release(address);
+        }
         let is_mutex = (kind, action) == (Kind::Condvar, Action::Take) && word == mutex;
         let (address, kind) = if is_mutex { (mutex, Kind::Mutex) } else { (address, kind) };
         let caller = frame_above(thread, here, active.stack_pointer).unwrap_or(here);
         return Context {
             target: target(thread, address, kind, Sight::EveryCall, caller),
-            caller_sp: (action == Action::Take).then_some(active.stack_pointer + 8),
+            caller_sp: matches!(action, Action::Lock | Action::Take).then_some(active.stack_pointer + 8),
             in_libc: thread.unwinder.code_of(&here).in_libc,
         };
     }

@@ -1,18 +1,22 @@
 //! Taking locks and giving them up.
 //!
-//! Reading the clock twice would be most of the cost of a lock in a tight loop. So where one stack takes one lock more
-//! than about a million times a second and nobody waits, only some holds are timed, and each stands for those before it.
+//! Where one stack takes one lock every microsecond or two and nobody waits, only some holds are timed, and each stands
+//! for those before it. Translated code counts the others by itself.
 
+use super::repeats::Repeat;
 use super::sums::{self, Target};
 use super::{State, waits};
-use crate::{Map, arch, new_map};
+use crate::{Map, arch, new_map, os};
 use memops_wire::locks::{Held, Kind, LockCounts, MOST_HELD, Measure, Sight};
 
 /// Acquisitions that are closer together than this many ticks are a tight loop.
-const TIGHT: u64 = 64;
+const TIGHT: u64 = 128;
 const ALWAYS_TIMED: u64 = 1000;
 /// A run of untimed holds is from this long to twice as long, so that no period of the program's can hide.
-const SHORTEST_RUN: u64 = 32;
+const SHORTEST_RUN: u64 = 64;
+/// Where glibc's `pthread_mutex_t` keeps its kind, and the bits for robust and priority mutexes, whose locking can fail.
+const KIND_OFFSET: u64 = 16;
+const FALLIBLE_KINDS: u32 = 0x70;
 const HOLDS: [Measure; 2] = [Measure::Held, Measure::HeldFor];
 
 /// By cell, and by stack and kind.
@@ -21,10 +25,27 @@ pub struct Takings(Map<(u64, u64), Taking>);
 /// One stack's acquisitions of one subject.
 struct Taking {
     counts: &'static mut LockCounts,
-    /// The holds in the present untimed run: those so far, and all.
-    untimed: u32,
-    run: u32,
+    /// The number of acquisitions at the latest timed hold, and up to which none is timed.
+    timed: u64,
+    until: u64,
     last_timed: u64,
+    is_fallible: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outcome {
+    /// The call has yet to be made.
+    Expected,
+    Immediate,
+    Contended,
+}
+
+/// What came of counting an acquisition.
+pub struct Acquired {
+    /// The stack has never taken the lock before.
+    pub is_first: bool,
+    /// It is in a tight loop, so translated code may count the next ones.
+    pub repeat: Option<Repeat>,
 }
 
 impl Takings {
@@ -34,13 +55,20 @@ impl Takings {
 }
 
 impl Taking {
+    #[cold]
+    fn new(counts: &'static mut LockCounts, address: u64, kind: Kind) -> Self {
+        let has_fallible_kind = || os::read::<u32>(address + KIND_OFFSET).is_none_or(|bits| bits & FALLIBLE_KINDS != 0);
+        Self { counts, timed: 0, until: 0, last_timed: 0, is_fallible: kind == Kind::Mutex && has_fallible_kind() }
+    }
+
     fn time(&mut self, held: &mut Held) {
-        let now = arch::ticks();
-        let pace = now.saturating_sub(self.last_timed) / u64::from(self.untimed + 1);
-        (held.since, held.untimed, held.pace) = (now, self.untimed, pace.try_into().unwrap_or(u32::MAX));
-        let is_tight = pace < TIGHT && self.counts.events > ALWAYS_TIMED;
-        self.run = if is_tight { (SHORTEST_RUN + now % SHORTEST_RUN) as u32 } else { 0 };
-        (self.untimed, self.last_timed) = (0, now);
+        let (now, events) = (arch::ticks(), self.counts.events);
+        let untimed = events.saturating_sub(self.timed + 1) as u32;
+        let pace = u32::try_from(now.saturating_sub(self.last_timed)).unwrap_or(u32::MAX) / untimed.saturating_add(1);
+        (held.since, held.untimed, held.pace) = (now, untimed, pace);
+        let is_tight = u64::from(pace) < TIGHT && events > ALWAYS_TIMED;
+        self.until = events + if is_tight { SHORTEST_RUN + now % SHORTEST_RUN } else { 0 };
+        (self.timed, self.last_timed) = (events, now);
     }
 }
 
@@ -49,9 +77,11 @@ fn key(cell: u64, kind: Kind, stack: u32) -> (u64, u64) {
 }
 
 impl State {
-    /// Returns whether this stack has never taken the lock before.
+    /// Counts an acquisition. Before the call, it declines with `None` where the call might fail.
     #[inline]
-    pub fn acquire(&mut self, address: u64, kind: Kind, stack: u32, tid: u32, contended: bool) -> bool {
+    pub fn acquire(&mut self, address: u64, kind: Kind, stack: u32, outcome: Outcome) -> Option<Acquired> {
+        self.adopt(address);
+        let outer = self.position(address);
         let taking = match self.takings.0.get_mut(&key(sums::cell(address, kind), kind, stack)) {
             Some(taking) => taking,
             None => {
@@ -59,47 +89,89 @@ impl State {
                 let key = key(subject.cell, kind, stack);
                 match self.takings.0.get_mut(&key) {
                     Some(taking) => taking,
+                    None if outcome == Outcome::Expected => return None,
                     None => {
-                        let Some(counts) = sums::new_record(subject, Measure::Acquired, stack) else { return false };
-                        self.takings.0.entry(key).or_insert(Taking { counts, untimed: 0, run: 0, last_timed: 0 })
+                        let counts = sums::new_record(subject, Measure::Acquired, stack)?;
+                        self.takings.0.entry(key).or_insert(Taking::new(counts, address, kind))
                     }
                 }
             }
         };
+        if outcome == Outcome::Expected && (taking.is_fallible || outer.is_some()) {
+            return None;
+        }
         taking.counts.events += 1;
-        let (subject, is_first, shown) = (taking.counts.subject, taking.counts.events == 1, &mut *self.shown);
-        if contended {
+        let (subject, events) = (taking.counts.subject, taking.counts.events);
+        let mut acquired = Acquired { is_first: events == 1, repeat: None };
+        if outcome == Outcome::Contended {
             self.sums.count(subject, Measure::Contended, 0);
         }
-        if !matches!(kind, Kind::Mutex | Kind::RwLock) {
-            return is_first;
+        if let Some(outer) = outer {
+            self.shown.held[outer].depth += 1;
+            taking.timed += 1;
+        } else if matches!(kind, Kind::Mutex | Kind::RwLock) {
+            let mut held = Held { subject, address, stack, ..Held::default() };
+            if events > taking.until || waits::may_be_awaited(address) {
+                taking.time(&mut held);
+            } else if outcome == Outcome::Expected && events == taking.timed + 1 {
+                // This comes after the timed hold, which it would lengthen.
+                acquired.repeat = Some(Repeat::new(Target { subject, address, stack }, taking.counts, taking.until));
+            }
+            self.push(held);
         }
-        let mut len = (shown.len as usize).min(MOST_HELD);
-        if let Some(outer) = shown.held[..len].iter_mut().find(|held| held.address == address) {
-            outer.depth += 1;
-            return is_first;
+        Some(acquired)
+    }
+
+    /// Takes back an acquisition that was counted before the call, now that the call has to wait.
+    pub fn retract(&mut self, address: u64, kind: Kind) {
+        self.adopt(address);
+        let Some(index) = self.position(address) else { return };
+        let held = self.shown.held[index];
+        if let Some(taking) = self.takings.0.get_mut(&key(held.subject.cell, kind, held.stack)) {
+            taking.counts.events -= 1;
+            if held.since != 0 {
+                taking.timed = taking.counts.events.saturating_sub(held.untimed.into());
+            }
+            taking.until = 0;
         }
-        if len == MOST_HELD {
+        self.remove(index);
+    }
+
+    #[inline]
+    fn len(&self) -> usize {
+        (self.shown.len as usize).min(MOST_HELD)
+    }
+
+    #[inline]
+    fn position(&self, address: u64) -> Option<usize> {
+        self.shown.held[..self.len()].iter().rposition(|held| held.address == address)
+    }
+
+    #[inline]
+    pub fn push(&mut self, held: Held) {
+        if self.len() == MOST_HELD {
             // The oldest is the likeliest to have been given up by another thread.
-            shown.held.copy_within(1.., 0);
-            len -= 1;
+            self.remove(0);
         }
-        let held = &mut shown.held[len];
-        *held = Held { subject, address, stack, ..Held::default() };
-        if taking.untimed < taking.run && !waits::may_be_awaited(address) {
-            taking.untimed += 1;
-        } else {
-            taking.time(held);
+        let len = self.len();
+        self.shown.held[len] = held;
+        self.shown.len = len as u32 + 1;
+    }
+
+    #[inline]
+    fn remove(&mut self, index: usize) {
+        let len = self.len();
+        if index + 1 < len {
+            self.shown.held.copy_within(index + 1..len, index);
         }
-        (shown.tid, shown.len) = (tid, len as u32 + 1);
-        is_first
+        self.shown.len = len as u32 - 1;
     }
 
     #[inline]
     pub fn release(&mut self, address: u64) {
         self.released = None;
-        let len = (self.shown.len as usize).min(MOST_HELD);
-        let Some(index) = self.shown.held[..len].iter().rposition(|held| held.address == address) else { return };
+        self.adopt(address);
+        let Some(index) = self.position(address) else { return };
         let held = &mut self.shown.held[index];
         if held.depth > 0 {
             held.depth -= 1;
@@ -108,10 +180,7 @@ impl State {
         if held.since != 0 || waits::may_be_awaited(address) {
             self.end_hold(self.shown.held[index]);
         }
-        if index + 1 < len {
-            self.shown.held.copy_within(index + 1..len, index);
-        }
-        self.shown.len = len as u32 - 1;
+        self.remove(index);
     }
 
     #[inline(never)]

@@ -1,21 +1,25 @@
 //! Locks and waits.
 //!
-//! An uncontended lock leaves translated code twice: when the lock function returns, and when the unlock function is
-//! entered. Everything about waiting is learnt from the futex calls that are made in between.
+//! Time that the agent spends while a lock is held makes others wait who natively would not. So in light mode a plain
+//! lock is counted before its call and its release after. Only a futex call in between shows that the lock was
+//! contended: it takes the count back, and has the function's return watched.
 
 mod futex;
 mod holds;
+mod repeats;
 mod request;
 mod sums;
 mod waits;
 mod wakes;
 
 pub use futex::futex;
+pub use repeats::{REPEATS, Repeat};
 
 use crate::arch::Frame;
 use crate::thread::Thread;
 use crate::{count, os, segment, sharing};
 use alloc::boxed::Box;
+use holds::Outcome;
 use memops_wire::locks::{Action, Function, Kind, LockStack, Measure, SPINNING, Sight};
 use memops_wire::{Operand, READS, WRITES};
 use sums::{Sums, Target};
@@ -26,11 +30,16 @@ const SERIAL_THREAD: u32 = !0;
 const WORD_BYTES: u64 = 4;
 
 /// One thread's state. A later thread takes it over, and a forked child starts with a new one.
-pub struct Local(Option<State>);
+pub struct Local {
+    /// The address of the state's repeats, for translated code. Zero until there is a state.
+    pub repeats: u64,
+    state: Option<State>,
+}
 
 struct State {
     sums: Sums,
     takings: holds::Takings,
+    repeats: Box<[Repeat; REPEATS]>,
     /// What the recorder sees of the thread, however the process ends.
     shown: &'static mut LockStack,
     /// What other threads see of it.
@@ -52,7 +61,7 @@ struct Call {
 
 impl Local {
     pub fn new() -> Self {
-        Self(None)
+        Self { repeats: 0, state: None }
     }
 
     pub fn start_thread(&mut self) {
@@ -61,15 +70,20 @@ impl Local {
 
     /// A cancelled thread ends with a wait that never returned.
     pub fn end_thread(&mut self) {
-        if let Some(state) = &mut self.0 {
+        if let Some(state) = &mut self.state {
             state.abandon_wait();
+            state.repeats.fill(Repeat::default());
             (state.shown.len, state.slow_call) = (0, None);
         }
     }
 
     #[inline]
     fn state(&mut self) -> &mut State {
-        self.0.get_or_insert_with(State::new)
+        self.state.get_or_insert_with(|| {
+            let state = State::new();
+            self.repeats = state.repeats.as_ptr() as u64;
+            state
+        })
     }
 }
 
@@ -80,6 +94,7 @@ impl State {
         Self {
             sums: Sums::new(),
             takings: holds::Takings::new(),
+            repeats: Box::default(),
             shown: shown.map_or_else(|| Box::leak(Box::default()), |(_, record)| record),
             waiter: waits::Waiter::enlist(),
             wait: waits::Progress::default(),
@@ -99,8 +114,10 @@ pub fn after_fork() {
 pub fn watches(function: u8) -> (bool, bool) {
     match Function::from_number(function) {
         Some(Function(Kind::Condvar, Action::Take) | Function(_, Action::Spin)) => (true, true),
+        Some(Function(_, Action::Lock)) => (!count::exact(), count::exact()),
+        Some(Function(_, Action::Release)) => (count::exact(), !count::exact()),
         Some(Function(_, Action::Take | Action::Try)) => (false, true),
-        Some(Function(_, Action::Release | Action::SlowTake | Action::SlowWake)) => (true, false),
+        Some(Function(_, Action::SlowTake | Action::SlowWake)) => (true, false),
         Some(Function(_, Action::Wake)) => (count::exact(), false),
         None => (false, false),
     }
@@ -109,8 +126,12 @@ pub fn watches(function: u8) -> (bool, bool) {
 #[inline]
 pub fn on_entry(thread: &mut Thread, function: u8) {
     let Some(function) = Function::from_number(function) else { return };
-    if function.1 == Action::Release && !count::exact() {
-        thread.locks.state().release(thread.hook.arguments[0]);
+    if function.1 == Action::Lock {
+        let sp = thread.context.stack_pointer();
+        // SAFETY: a function has just been entered, so its return address is there.
+        let caller = Frame { pc: unsafe { (sp as *const u64).read_unaligned() }, sp: sp + 8, ..thread.context.frame() };
+        let counted = acquired(thread, thread.hook.arguments[0], function.0, caller, Outcome::Expected);
+        thread.hook.hook.watch_return = !counted;
     } else {
         enter(thread, Call { function, address: thread.hook.arguments[0], caller: thread.context.caller_frame() });
     }
@@ -149,17 +170,20 @@ fn enter(thread: &mut Thread, call: Call) {
 pub fn on_return(thread: &mut Thread, function: u8) {
     let Some(Function(kind, action)) = Function::from_number(function) else { return };
     let ([address, mutex, ..], result) = (thread.hook.arguments, thread.context.result() as u32);
+    if action == Action::Release {
+        return thread.locks.state().release(address);
+    }
     let frame = thread.context.frame();
     let succeeded = result == 0 || result == os::EOWNERDEAD || (kind == Kind::Barrier && result == SERIAL_THREAD);
     let waited_for = thread.locks.state().finish_wait(frame.sp);
     if succeeded {
-        acquired(thread, address, kind, frame, waited_for.is_some());
+        acquired(thread, address, kind, frame, outcome(waited_for.is_some()));
     } else {
         failed(thread, address, Function(kind, action), frame);
     }
     // A wait takes its mutex again even when it times out, but not when the mutex was not the thread's.
     if kind == Kind::Condvar && !matches!(result, os::EPERM | os::EINVAL) {
-        acquired(thread, mutex, Kind::Mutex, frame, waited_for == Some(mutex));
+        acquired(thread, mutex, Kind::Mutex, frame, outcome(waited_for == Some(mutex)));
     }
     if kind == Kind::Join && succeeded {
         sharing::joined(thread);
@@ -170,19 +194,34 @@ pub fn on_return(thread: &mut Thread, function: u8) {
 pub fn on_escape(thread: &mut Thread, function: u8) {
     if let Some(Function(Kind::Join, _)) = Function::from_number(function) {
         let waited = thread.locks.state().finish_wait(thread.hook.stack_pointer + 8).is_some();
-        acquired(thread, 0, Kind::Join, thread.context.caller_frame(), waited);
+        acquired(thread, 0, Kind::Join, thread.context.caller_frame(), outcome(waited));
         sharing::joined(thread);
     }
 }
 
+fn outcome(waited: bool) -> Outcome {
+    if waited { Outcome::Contended } else { Outcome::Immediate }
+}
+
+/// Returns whether the acquisition was counted.
 #[inline]
-fn acquired(thread: &mut Thread, address: u64, kind: Kind, frame: Frame, contended: bool) {
+fn acquired(thread: &mut Thread, address: u64, kind: Kind, frame: Frame, outcome: Outcome) -> bool {
     let (stack, tid) = (thread.unwinder.stack(frame), tid(thread));
-    let is_first = thread.locks.state().acquire(address, kind, stack, tid, contended);
+    let state = thread.locks.state();
+    state.shown.tid = tid;
+    if outcome == Outcome::Expected {
+        // Any wait from this depth or below was jumped out of.
+        state.finish_wait(frame.sp + 1);
+    }
+    let Some(acquired) = state.acquire(address, kind, stack, outcome) else { return false };
+    if let Some(repeat) = acquired.repeat {
+        state.expect(repeat, &mut thread.unwinder, frame);
+    }
     // In light mode one access is enough to give the lock's block its type.
-    if kind != Kind::Join && (is_first || count::exact()) {
+    if kind != Kind::Join && (acquired.is_first || count::exact()) {
         access(thread, frame, address);
     }
+    true
 }
 
 #[inline(never)]

@@ -46,7 +46,7 @@ pub fn forget() {
     }
 }
 
-fn awaited(address: u64) -> &'static AtomicU32 {
+pub fn awaited(address: u64) -> &'static AtomicU32 {
     &AWAITED[arch::hash(address) as usize % AWAITED.len()]
 }
 
@@ -75,6 +75,7 @@ impl State {
             return;
         }
         self.abandon_wait();
+        self.adopt_all();
         let since = arch::ticks();
         self.shown.waiting = Waiting { subject, address, since, stack, owner, operation };
         self.wait = Progress { caller_sp, seen: since };

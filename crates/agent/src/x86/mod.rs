@@ -10,6 +10,7 @@ mod cpuid;
 mod decode;
 mod emit;
 mod inline;
+mod locks;
 mod operand;
 mod sets;
 mod signal_frame;

@@ -216,6 +216,7 @@ impl Translator<'_> {
         }
         self.hot.quad(op::STORE, RSP, own(HOOK + offset_of!(Active, stack_pointer)));
         self.hot.store_long(own(HOOK + offset_of!(Active, hook)), hook.word());
+        self.lock_shortcut(hook);
         if hook.watches_entry() {
             self.exit(Exit::HookEntry, self.source.pc);
         } else {

@@ -10,8 +10,8 @@ const LEAST_WAIT_NS: u64 = 1_000_000;
 /// Of the length of the run.
 const LEAST_SHARE: f64 = 0.01;
 const NAME_WIDTH: usize = 48;
-/// Below this mean hold, it is the number of acquisitions that hurts.
-const BRIEF_HOLD_NS: u64 = 2_000;
+/// Below this mean hold, it is the number of acquisitions that hurts, or a holder that lost its processor.
+const BRIEF_HOLD_NS: u64 = 10_000;
 
 pub fn findings<'a>(profile: &'a Profile, _: &Query) -> Vec<Finding<'a>> {
     let Ok(view) = view(profile, &Query::default()) else { return Vec::new() };
