@@ -1,9 +1,9 @@
 //! One thread's counters, and the folding that keeps them few however many locks there are.
 
-use crate::{Map, mappings, new_map, segment, shadow};
+use crate::{Map, mappings, new_map, recorder, segment, shadow};
 use core::sync::atomic::Ordering::Relaxed;
-use memops_wire::OFFSET_BITS;
 use memops_wire::locks::{Kind, LockCounts, Measure, Sight, Subject, bucket};
+use memops_wire::{MAPPED_CLASSES, OFFSET_BITS, Request};
 
 /// A class with more locks than this is an array or a pool. The rest count as the first that their stack used.
 const MOST_OFFSETS: u32 = 256;
@@ -74,6 +74,9 @@ impl Sums {
             self.stand_ins.insert((class, stack), cell);
         }
         self.cells.insert(cell, ());
+        if class < MAPPED_CLASSES && is_shared(cell) {
+            recorder::ask(Request::SharedLock, [cell, 0]);
+        }
         cell
     }
 

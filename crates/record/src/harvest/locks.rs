@@ -20,6 +20,7 @@ const OPERATIONS: &str = "WAIT WAKE FD REQUEUE CMP_REQUEUE WAKE_OP LOCK_PI UNLOC
 
 struct Collector<'a, 'b> {
     ids: &'a mut Ids<'b>,
+    watcher: &'a Watcher,
     clock: Clock,
     locks: Locks,
     /// By cell, and by kind where there is no cell.
@@ -28,7 +29,7 @@ struct Collector<'a, 'b> {
 
 pub fn collect(reader: &Reader, ids: &mut Ids, watcher: &Watcher) -> Option<Locks> {
     let clock = watcher.session.clock();
-    let mut collector = Collector { ids, clock, locks: Locks::default(), indexes: FxHashMap::default() };
+    let mut collector = Collector { ids, watcher, clock, locks: Locks::default(), indexes: FxHashMap::default() };
     let counted = reader.records(|tables| &tables.lock_counts).map(|counts| collector.add(&counts)).count();
     if counted as u64 == reader.layout.lock_counts.capacity {
         let text = "the table of locks was full, so some are not counted\n  a higher `ulimit -v` gives it more room";
@@ -77,7 +78,7 @@ impl Collector<'_, '_> {
         if index as usize == locks.len() {
             let has_address = subject.cell >> OFFSET_BITS < OVERFLOW_CLASS.into();
             let address = has_address.then_some(subject.cell % (1 << FOLDED_SHIFT));
-            let location = address.map(|at| format!("{at:#x}"));
+            let location = address.map(|at| self.watcher.shared_files.location(at).unwrap_or(format!("{at:#x}")));
             let spot = if placeless { None } else { self.ids.spot(subject.cell).or_else(|| self.ids.spot(0)) };
             locks.push(Lock { spot, location, calls: Vec::new(), usage: Usage::new(kind) });
         }
