@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { BLOCKS = 1500, LARGE = 100000 };
+enum { BLOCKS = 75, LARGE = 2000000 };
 static void *blocks[BLOCKS];
 static volatile size_t too_much = 1UL << 46;
 
@@ -30,7 +30,7 @@ int main(void) {
     free(block);
     mallopt(M_TOP_PAD, 1 << 20);
     mallopt(M_TRIM_THRESHOLD, 1 << 21);
-    mallopt(M_MMAP_THRESHOLD, 1 << 18);
+    mallopt(M_MMAP_THRESHOLD, 1 << 22);
     mallopt(M_MXFAST, 64);
     mallopt(M_ARENA_MAX, 2);
     grow_and_shrink(NULL);
