@@ -10,7 +10,7 @@ use zerocopy::FromBytes;
 
 /// The thread's `pc` is just past the probe.
 pub fn on_probe(thread: &mut Thread, number: u8) {
-    let address = thread.context.pc - 1;
+    let (address, arrived) = (thread.context.pc - 1, arch::ticks());
     let probe = *thread.malloc.probes.entry(address).or_insert_with(|| describe(address));
     let registers = thread.public().head.registers.load(Relaxed);
     let arguments = probe.arguments.map(|argument| value(&argument, registers));
@@ -25,16 +25,16 @@ pub fn on_probe(thread: &mut Thread, number: u8) {
         _ => 0,
     };
     let mut firing = log::firing(number, &arguments[..MOST_ARGUMENTS.min(probe.arity as usize)], change);
-    match event {
-        Some(Event::ArenaReuseWait) => thread.malloc.waiting_since = arch::ticks(),
-        Some(Event::ArenaNew | Event::ArenaReuse | Event::ArenaReuseFreeList) => {
-            let since = core::mem::take(&mut thread.malloc.waiting_since);
-            let wait_ticks = if since == 0 { 0 } else { arch::ticks().saturating_sub(since) };
-            firing = Firing { arena: heaps::holding(first).unwrap_or(0), wait_ticks, ..firing };
-        }
-        _ => {}
+    if let Some(Event::ArenaNew | Event::ArenaReuse | Event::ArenaReuseFreeList) = event {
+        let since = core::mem::take(&mut thread.malloc.waiting_since);
+        let wait_ticks = if since == 0 { 0 } else { arrived.saturating_sub(since) };
+        firing = Firing { arena: heaps::holding(first).unwrap_or(0), wait_ticks, ..firing };
     }
     log::add(thread, firing);
+    // The agent's own work at the two probes is no part of the wait.
+    if event == Some(Event::ArenaReuseWait) {
+        thread.malloc.waiting_since = arch::ticks();
+    }
 }
 
 fn describe(address: u64) -> Probe {

@@ -183,6 +183,9 @@ fn firings<'a>(page: &mut Page, title: &str, firings: impl Iterator<Item = &'a F
 }
 
 fn events(page: &mut Page, view: &View) {
+    if view.events.is_empty() && view.calls.is_empty() {
+        return;
+    }
     page.heading("Events");
     let mut table = Table::new([Column::left(""), Column::right("")]);
     view.events
