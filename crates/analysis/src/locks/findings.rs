@@ -62,7 +62,7 @@ fn contention<'a>(lock: &Lock<'a>, inflated: bool) -> Finding<'a> {
 
 fn deadlock<'a>(cycle: &[OpenWait<'a>]) -> Finding<'a> {
     let step = |wait: &OpenWait| {
-        let who = wait.stack.source().map_or(format!("thread {}", wait.tid), |at| at.short_function(NAME_WIDTH));
+        let who = wait.stack.source().map_or(format!("thread {}", wait.tid), |at| at.to_string());
         format!("{who} waits for {}", names::shorten(wait.lock, NAME_WIDTH))
     };
     let steps = cycle.iter().map(step).collect::<Vec<_>>().join(", ");
