@@ -169,9 +169,18 @@ impl<'a, M: Memory> Marking<'a, M> {
         }
     }
 
-    /// A block stays `Definite` unless a later one leads to it, so a cycle that nothing leads to keeps exactly one.
+    /// Leaves `Definite` the blocks that nothing leads to, and one of each cycle that nothing else leads to.
     fn find_indirect(&mut self) {
-        for block in 0..self.blocks.len() {
+        self.spread_indirect(0..self.blocks.len());
+        // A later leader may point into an earlier one's cycle, past the leader. The reverse order finds that.
+        let leaders: Vec<u32> =
+            (0..self.blocks.len()).filter(|&block| self.states[block as usize] == Definite).collect();
+        self.states.iter_mut().filter(|state| **state == Indirect).for_each(|state| *state = Definite);
+        self.spread_indirect(leaders.into_iter().rev());
+    }
+
+    fn spread_indirect(&mut self, blocks: impl Iterator<Item = u32>) {
+        for block in blocks {
             if self.states[block as usize] == Definite {
                 self.spread(block, Indirect);
             }
