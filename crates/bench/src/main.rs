@@ -1,6 +1,7 @@
 //! Times memops beside its peers on real programs. See docs/benchmark.md.
 
 mod accuracy;
+mod advice;
 mod build;
 mod extremes;
 mod measure;
@@ -56,6 +57,8 @@ enum Task {
     Build,
     /// Compare heap totals with DHAT's, leaks with memcheck's and L1 misses with Cachegrind's
     Accuracy,
+    /// Apply the advice on layouts, and compare the misses with its prediction
+    Advice,
     /// Measure start-up, scaling, the cost of a lock, and memory on long and large runs
     Extremes {
         /// [default: all]
@@ -67,13 +70,12 @@ fn main() -> Result<()> {
     let options = Options::parse();
     let builder = Builder::new(options.cache)?;
     let programs = || Program::prepare_all(&builder, &or_all(&options.workloads), options.scale);
-    let runner = || {
-        let memops = options.memops.as_ref().map_or_else(|| builder.memops(), |path| Ok(path.canonicalize()?))?;
-        Runner::new(memops, options.clock, options.repeats)
-    };
+    let memops = || options.memops.as_ref().map_or_else(|| builder.memops(), |path| Ok(path.canonicalize()?));
+    let runner = || Runner::new(memops()?, options.clock, options.repeats);
     match options.task {
         None => speed::run(&runner()?, &programs()?, &or_all(&options.tools), !options.no_memory),
         Some(Task::Accuracy) => accuracy::run(&runner()?, &programs()?),
+        Some(Task::Advice) => advice::run(&runner()?, &memops()?, options.scale),
         Some(Task::Extremes { measurements }) => {
             extremes::run(&runner()?, &builder, &or_all(&measurements), &or_all(&options.workloads), options.scale)
         }

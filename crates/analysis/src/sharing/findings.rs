@@ -47,6 +47,7 @@ impl Line<'_> {
     /// `2 threads, 1.4M modelled transfers`.
     pub fn figures(&self) -> String {
         let amount = match (self.evidence, self.transfers) {
+            (_, Some(transfers)) if self.sampled => words::plural(transfers, "HITM sample"),
             (Evidence::Observed, Some(transfers)) => format!("{} modelled transfers", words::count(transfers)),
             _ => format!("{} accesses that contend when they run side by side", words::count(self.contended_accesses)),
         };

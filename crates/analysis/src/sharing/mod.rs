@@ -21,6 +21,8 @@ const FEWEST_TRANSFERS: u64 = 500;
 const MOST_ACCESSES_A_TRANSFER: u64 = 1000;
 /// Threads that run side by side lose the line about once in this many contended accesses.
 const ACCESSES_A_TRANSFER: u64 = 4;
+/// Roughly what a hardware sample stands for. It serves only to rank.
+const TRANSFERS_A_SAMPLE: u64 = 500;
 
 #[derive(Serialize)]
 pub struct View<'a> {
@@ -32,6 +34,8 @@ pub struct View<'a> {
     /// Some process had a second thread.
     #[serde(skip)]
     pub has_threads: bool,
+    /// Counts are hardware samples, and transfers are those that hit a modified line in another core.
+    pub sampled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -64,6 +68,8 @@ pub struct Line<'a> {
     /// The type that names the first place.
     #[serde(skip)]
     pub owner: Option<&'a str>,
+    #[serde(skip)]
+    sampled: bool,
 }
 
 #[derive(Serialize)]
@@ -80,8 +86,8 @@ pub struct Use<'a> {
 }
 
 pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<View<'a>, Error> {
-    require_mode(profile, "sharing", &[Mode::Exact])?;
     let Some(first) = recorded(profile).next() else {
+        require_mode(profile, "sharing", &[Mode::Exact])?;
         return Err(Error::other("this recording has nothing on sharing", "record again in exact mode"));
     };
     let only = query.type_name.as_deref().map(|name| lookup::find_types(profile, name)).transpose()?;
@@ -107,12 +113,14 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<View<'a>, Error> 
         threshold: first.threshold,
         left_out: words::total(recorded(profile).map(|sharing| sharing.left_out)),
         has_threads: has_threads(profile),
+        sampled: profile.run.mode == Mode::Sample,
     })
 }
 
 impl<'a> Line<'a> {
     fn new(profile: &'a Profile, group: &'a Group, line_bytes: u32) -> Self {
         let modelled = |transfers| Measured::of(profile).transfers.then_some(transfers);
+        let sampled = profile.run.mode == Mode::Sample;
         let uses = group.uses.iter().map(|one| Use {
             tid: one.tid,
             thread: &one.thread,
@@ -134,7 +142,8 @@ impl<'a> Line<'a> {
         };
         Self {
             kind: group.kind,
-            evidence: evidence(group.transfers, group.contended),
+            evidence: evidence(group.transfers, group.contended, sampled),
+            sampled,
             members: group.parts.iter().map(|part| part.place.as_str()).collect(),
             threads: group.threads,
             transfers: modelled(group.transfers),
@@ -153,18 +162,19 @@ impl<'a> Line<'a> {
         self.transfers = self.transfers.zip(other.transfers).map(|(own, theirs)| own.saturating_add(theirs));
         self.instances = self.instances.saturating_add(other.instances);
         self.contended_accesses = self.contended_accesses.saturating_add(other.contended_accesses);
-        self.evidence = evidence(self.transfers.unwrap_or(0), self.contended_accesses);
+        self.evidence = evidence(self.transfers.unwrap_or(0), self.contended_accesses, self.sampled);
     }
 
     /// The transfers that were seen, or those to be expected with a CPU for each thread.
     fn weight(&self) -> u64 {
-        self.transfers.unwrap_or(0).max(self.contended_accesses / ACCESSES_A_TRANSFER)
+        let seen = self.transfers.unwrap_or(0).saturating_mul(if self.sampled { TRANSFERS_A_SAMPLE } else { 1 });
+        seen.max(self.contended_accesses / ACCESSES_A_TRANSFER)
     }
 }
 
-fn evidence(transfers: u64, contended: u64) -> Evidence {
+fn evidence(transfers: u64, contended: u64, sampled: bool) -> Evidence {
     let is_substantial = transfers >= FEWEST_TRANSFERS.max(contended / MOST_ACCESSES_A_TRANSFER);
-    if is_substantial { Evidence::Observed } else { Evidence::Potential }
+    if is_substantial || sampled { Evidence::Observed } else { Evidence::Potential }
 }
 
 fn recorded(profile: &Profile) -> impl Iterator<Item = &Sharing> {

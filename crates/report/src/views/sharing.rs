@@ -12,8 +12,11 @@ const INDENT: usize = 4;
 impl Show for View<'_> {
     fn text(&self, page: &mut Page) {
         if self.lines.is_empty() {
-            let text =
-                if self.has_threads { "No shared lines." } else { "No shared lines: no process had a second thread." };
+            let text = if self.has_threads || self.sampled {
+                "No shared lines."
+            } else {
+                "No shared lines: no process had a second thread."
+            };
             page.line(Line::new(Style::Good, text));
         }
         let shown = page.top(&self.lines, LINES);
@@ -23,7 +26,11 @@ impl Show for View<'_> {
         if self.left_out > 0 {
             page.note(format!("The recording leaves out {}.", words::plural(self.left_out, "less contended line")));
         }
-        if self.has_threads {
+        if self.sampled {
+            page.note(
+                "Counts are hardware samples. Transfers are HITM samples: the line was modified in another core.",
+            );
+        } else if self.has_threads {
             page.note(format!(
                 "A line of {} bytes is shared when two concurrent threads each access it {} times and one writes. \
                  Counts are estimates from samples, and transfers are modelled.",
