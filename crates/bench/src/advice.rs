@@ -59,7 +59,8 @@ pub fn run(runner: &Runner, memops: &Path, scale: f64) -> Result<()> {
         let view = runner.view(run, "sharing")?;
         Ok(view["lines"].as_array().into_iter().flatten().filter(|line| line["kind"] == "false").count())
     };
-    let (before, after, [old, new]) = (false_lines(&demo.runs[0])?, false_lines(&demo.runs[1])?, demo.seconds(runner, scale)?);
+    let (before, after, [old, new]) =
+        (false_lines(&demo.runs[0])?, false_lines(&demo.runs[1])?, demo.seconds(runner, scale)?);
     println!("\nthe demo: {before} falsely shared before and {after} after; {old:.3}s before and {new:.3}s after");
     ensure!(worst <= MOST_ERROR && after == 0, "some advice did not do what it said");
     Ok(())
@@ -71,10 +72,12 @@ impl Trial {
         let original = build(&folder.path().join("before"), file, source, false)?;
         let first = runner.time(Tool::Exact, &scaled(&original, RECORDED_SCALE))?;
         let view = runner.view(&first, "advice")?;
-        let is_it = |advice: &&Value| advice["type"].as_str().and_then(|name| name.rsplit("::").next()) == Some(type_name);
+        let is_it =
+            |advice: &&Value| advice["type"].as_str().and_then(|name| name.rsplit("::").next()) == Some(type_name);
         let advice = view["advice"].as_array().into_iter().flatten().find(is_it).cloned().unwrap_or_default();
         let definition = advice["proposals"][0]["definition"].as_str();
-        let source = paste(source, type_name, definition.with_context(|| format!("no advice on {type_name} in {file}"))?)?;
+        let source =
+            paste(source, type_name, definition.with_context(|| format!("no advice on {type_name} in {file}"))?)?;
         let advised = build(&folder.path().join("after"), file, &source, true)?;
         let second = runner.time(Tool::Exact, &scaled(&advised, RECORDED_SCALE))?;
         second.check_output(Tool::Exact, &first)?;
@@ -97,7 +100,13 @@ fn build(folder: &Path, file: &str, text: &str, is_advised: bool) -> Result<Prog
     fs::create_dir(folder)?;
     fs::write(&source, text)?;
     let is_rust = file.ends_with(".rs");
-    let mut command = Command::new(if is_rust { "rustc" } else if file.ends_with(".cpp") { "c++" } else { "cc" });
+    let mut command = Command::new(if is_rust {
+        "rustc"
+    } else if file.ends_with(".cpp") {
+        "c++"
+    } else {
+        "cc"
+    });
     match is_rust {
         true => command.args(["--edition=2024", "-Copt-level=2"]),
         false => command.args(["-O2", "-pthread", "-I", WORKLOADS]).args(is_advised.then_some("-DADVISED")),

@@ -119,7 +119,10 @@ fn the_advice_on_the_demo_ends_its_false_sharing() {
     };
     let source = sandbox.memops(&["demo", "--source"]).stdout;
     let found = kinds(&source);
-    assert!(["false_sharing", "layout", "never_read"].iter().all(|kind| found.contains(&kind.to_string())), "{found:?}");
+    assert!(
+        ["false_sharing", "layout", "never_read"].iter().all(|kind| found.contains(&kind.to_string())),
+        "{found:?}"
+    );
 
     let advice = sandbox.json(&["report", "advice", "-C", "stats"]);
     let definition = advice["advice"][0]["proposals"][0]["definition"].as_str().unwrap();

@@ -80,9 +80,10 @@ impl ProcessNames<'_> {
             let profile = &lock(&self.namer.tables).profile;
             let owner = profile.ty(profile.place_parts(*ty, path).0);
             let is_own = !(owner.is_standard_library() || owner.is_lock_or_atomic() || owner.name.is_empty());
-            is_own.then(|| profile.place(*ty, path))
+            (is_own && !owner.name.starts_with("__")).then(|| profile.place(*ty, path))
         });
-        by_member.unwrap_or_else(|| self.holder(spot))
+        let by_object = || self.place(spot).filter(|place| place.contains("::"));
+        by_member.or_else(by_object).unwrap_or_else(|| self.holder(spot))
     }
 
     /// One line as a group, without its uses.

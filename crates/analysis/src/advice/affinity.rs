@@ -9,6 +9,8 @@ use std::ops::Range;
 
 /// A visit to an object ends after this many accesses to others.
 const VISIT_GAP: usize = 128;
+/// A member is hot when this share of the visits use it, or of the misses are on it.
+const HOT: f64 = 0.15;
 const MOST_PATTERNS: usize = 24;
 const MOST_PHASES: usize = 8;
 const FEWEST_EVICTIONS: u64 = 100;
@@ -31,6 +33,8 @@ pub struct Affinity {
     pub outermost: f64,
     /// The share of the fetched bytes that were used before their line left the cache.
     pub used: Option<f64>,
+    /// By field. These are of the whole run, and make up for a phase that the windows happened to skip.
+    recorded_misses: Vec<f64>,
 }
 
 /// How much of some fetched lines was used.
@@ -114,6 +118,7 @@ impl Affinity {
             in_arrays: affinity.in_arrays / f64::max(misses, 1.0),
             outermost: affinity.outermost / f64::max(misses, 1.0),
             used: usage.share(),
+            recorded_misses: super::predict::shares_of_fields(members.profile, members.id),
             ..affinity
         }
     }
@@ -133,9 +138,9 @@ impl Affinity {
         members.units[unit].clone().fold(0, |all, field| all | self.bits[field])
     }
 
-    /// The share of the visits that use any of these fields.
-    pub fn heat(&self, fields: Fields) -> f64 {
-        self.patterns.iter().filter(|(pattern, _)| pattern & fields != 0).map(|(_, share)| share).sum()
+    pub fn is_hot(&self, field: usize) -> bool {
+        let visits = self.patterns.iter().filter(|(pattern, _)| pattern & self.bits[field] != 0);
+        self.recorded_misses[field].max(visits.map(|(_, share)| share).sum()) >= HOT
     }
 }
 

@@ -8,8 +8,6 @@ use super::order::{by_affinity, by_alignment, lines, most_aligned_first};
 use crate::sharing;
 use memops_profile::FieldRole;
 
-/// A member is hot when this share of the visits use it.
-pub const HOT: f64 = 0.15;
 /// A type can be taken apart only when nearly all its misses are on objects that are inside no other.
 const NEARLY_ALL: f64 = 0.9;
 const MOST_COLUMNS: usize = 32;
@@ -40,7 +38,7 @@ pub fn for_locality(members: &Members, affinity: &Affinity) -> Vec<Plan> {
 fn split(members: &Members, affinity: &Affinity) -> Option<Plan> {
     let units = most_aligned_first(members, (0..members.units.len()).collect());
     let (hot, cold): (Vec<_>, Vec<_>) =
-        units.iter().partition(|&&u| affinity.heat(affinity.of_unit(members, u)) >= HOT);
+        units.iter().partition(|&&unit| members.units[unit].clone().any(|field| affinity.is_hot(field)));
     let (mut first, mut second) = (Record::pinned(members), Record::empty());
     first.pack(members, &hot);
     second.pack(members, &cold);

@@ -46,6 +46,22 @@ pub fn misses(profile: &Profile) -> FxHashMap<TypeId, Misses> {
     misses
 }
 
+/// By field, its share of the recorded misses of a type.
+pub fn shares_of_fields(profile: &Profile, id: TypeId) -> Vec<f64> {
+    let mut misses = vec![0u64; profile.ty(id).fields().len()];
+    for access in coverage::accesses(profile).filter(|access| access.counts.l1_misses > 0) {
+        if let Subject::Members { ty, paths } = &access.subject
+            && let Some(path) = paths.first()
+            && let Some((depth, _)) = records_on(profile, *ty, path).find(|&(_, record)| record == id)
+            && let Some(sum) = path.get(depth).and_then(|&field| misses.get_mut(field as usize))
+        {
+            *sum = sum.saturating_add(access.counts.l1_misses);
+        }
+    }
+    let all = words::total(misses.iter().copied());
+    misses.into_iter().map(|own| words::share(own, all)).collect()
+}
+
 /// The program's types with enough misses to matter, most first.
 pub fn most_missed(profile: &Profile, misses: &FxHashMap<TypeId, Misses>) -> Vec<TypeId> {
     let all = words::total(coverage::accesses(profile).map(|access| access.counts.l1_misses));

@@ -4,12 +4,12 @@ use super::affinity::Affinity;
 use super::definition::definition;
 use super::idle::{self, LEAST_WASTE, NeverRead};
 use super::members::{Members, is_own};
-use super::plans::{self, HOT, Plan};
+use super::plans::{self, Plan};
 use super::predict::{self, Misses};
 use super::relocate::Relocation;
 use super::replay::Replay;
 use super::{Advice, Proposal, Remedy, Together, order};
-use crate::{cost, names, sharing};
+use crate::{names, sharing};
 use memops_profile::{Field, FieldRole, Language, Profile, TypeId};
 use rustc_hash::FxHashMap;
 use std::cell::LazyCell;
@@ -42,9 +42,9 @@ pub fn promising(profile: &Profile, replayed: usize) -> Vec<Advice<'_>> {
     let mut advice = study(profile, &ids, replayed, &misses);
     advice.retain(|advice| !advice.proposals.is_empty() || advice.idle.cost_ns() >= LEAST_WASTE);
     advice.sort_by_key(|advice| {
-        let transfers = advice.proposals.iter().filter_map(|proposal| proposal.transfers_removed).max().unwrap_or(0);
-        let gain = transfers.saturating_mul(cost::TRANSFER_NS).max(advice.gain().saturating_mul(cost::L1_MISS_NS));
-        Reverse((!advice.proposals.is_empty(), gain, advice.idle.cost_ns()))
+        let first = advice.proposals.first();
+        let separates = first.is_some_and(|proposal| proposal.kind == Remedy::Separate);
+        Reverse((separates, first.map(|proposal| proposal.transfers_removed), advice.gain(), advice.idle.cost_ns()))
     });
     advice
 }
@@ -120,7 +120,7 @@ impl<'a> Advice<'a> {
         }
         let comment = |field: usize| match () {
             _ if self.idle.fields.contains(&field) => "never read",
-            _ if affinity.is_some_and(|affinity| affinity.heat(affinity.bits[field]) >= HOT) => "hot",
+            _ if affinity.is_some_and(|affinity| affinity.is_hot(field)) => "hot",
             _ if field < members.pinned => "stays first: it may be a common header",
             _ => "",
         };

@@ -11,7 +11,13 @@ const PLACE_WIDTH: usize = 50;
 
 pub fn findings<'a>(profile: &'a Profile, _: &Query) -> Vec<Finding<'a>> {
     let lines = view(profile, &Query::default()).map(|view| view.lines).unwrap_or_default();
-    lines.into_iter().filter(|line| line.weight() >= LEAST_WEIGHT && !line.members.is_empty()).map(finding).collect()
+    // Plain data that moved little may only have been passed from thread to thread.
+    let is_sure = |line: &Line| line.kind == Kind::False || line.evidence == Evidence::Observed || line.is_synchronised;
+    lines
+        .into_iter()
+        .filter(|line| line.weight() >= LEAST_WEIGHT && is_sure(line) && !line.members.is_empty())
+        .map(finding)
+        .collect()
 }
 
 fn finding(line: Line) -> Finding {

@@ -3,7 +3,7 @@
 use super::{Between, Kind, list, parting};
 use crate::names;
 use memops_profile::sharing::{Group, Part};
-use memops_profile::{Language, Profile, Shape, TypeId};
+use memops_profile::{Field, Language, Profile, Shape, TypeId};
 
 const TYPE_WIDTH: usize = 40;
 
@@ -43,6 +43,18 @@ pub fn fix(profile: &Profile, group: &Group, line_bytes: u32) -> String {
         (_, Between::Variables) if language == Some(Language::Rust) => format!("Wrap each in a {align} struct"),
         (_, Between::Variables) => format!("Declare each of the variables with {align}"),
     }
+}
+
+/// Whether a place is a lock or an atomic.
+pub fn is_synchronised(profile: &Profile, group: &Group) -> bool {
+    let is_sealed = |id: TypeId| profile.ty(profile.element_of(id)).is_lock_or_atomic();
+    let is_declared_so = |field: &Field| is_sealed(field.ty) || field.spelling.0.to_lowercase().contains("atomic");
+    // A recording does not have the qualifiers of a variable, but a scalar one is no pooled object either.
+    group.parts.iter().any(|part| match &part.member {
+        Some((_, path)) if path.is_empty() => part.block.is_none(),
+        Some((ty, path)) => is_sealed(*ty) || profile.fields_on(*ty, path).any(|(_, field)| is_declared_so(field)),
+        None => false,
+    })
 }
 
 fn true_fix(profile: &Profile, group: &Group) -> &'static str {

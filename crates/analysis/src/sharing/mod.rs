@@ -68,6 +68,9 @@ pub struct Line<'a> {
     /// The type that names the first place.
     #[serde(skip)]
     pub owner: Option<&'a str>,
+    /// A place is declared for threads to use at once.
+    #[serde(skip)]
+    is_synchronised: bool,
     #[serde(skip)]
     sampled: bool,
 }
@@ -147,6 +150,7 @@ impl<'a> Line<'a> {
             members: group.parts.iter().map(|part| part.place.as_str()).collect(),
             threads: group.threads,
             transfers: modelled(group.transfers),
+            is_synchronised: fix::is_synchronised(profile, group),
             between: group.between,
             instances: group.lines,
             contended_accesses: group.contended,

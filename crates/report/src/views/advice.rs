@@ -6,6 +6,8 @@ use memops_analysis::{Error, names, words};
 
 const TYPES: usize = 8;
 const PATTERNS: usize = 4;
+/// Fewer only show that the threads did not run side by side.
+const FEWEST_TRANSFERS: u64 = 500;
 const INDENT: usize = 4;
 const TYPE_WIDTH: usize = 80;
 
@@ -65,7 +67,7 @@ fn proposal(page: &mut Page, advice: &Advice, proposal: &Proposal) {
     };
     let mut effects = Vec::new();
     match (proposal.kind, proposal.transfers_removed, advice.l1_misses_before.zip(proposal.l1_misses_after)) {
-        (Remedy::Separate, Some(transfers @ 1..), _) => {
+        (Remedy::Separate, Some(transfers @ FEWEST_TRANSFERS..), _) => {
             effects.push(format!("no false sharing, {} fewer transfers", words::count(transfers)));
         }
         (Remedy::Separate, ..) => effects.push("no false sharing".into()),

@@ -3,6 +3,7 @@
 mod atomics;
 mod party;
 mod rivalry;
+mod side;
 #[cfg(test)]
 mod tests;
 
@@ -13,7 +14,9 @@ use memops_observed::Class;
 use memops_observed::sharing::{Line, Sharing, Thread, Use};
 use memops_wire::{self as wire, LineUse};
 use party::{Object, Sample};
-use rivalry::Rules;
+use rivalry::{Pair, Verdict};
+use rustc_hash::FxHashSet;
+use side::Rules;
 use std::cmp::Reverse;
 
 const MOST_LINES: usize = 10_000;
@@ -25,23 +28,26 @@ pub fn collect(reader: &Reader, ids: &mut Ids, watcher: &Watcher) -> Option<Shar
     }
     let threads: Vec<_> = reader.records(|tables| &tables.threads).collect();
     let (line_bytes, threshold) = (options.sharing_line_bytes, options.sharing_threshold);
-    let rules = Rules::new(&threads, threshold);
+    let rules = Rules::new(&threads, threshold, options.cache.is_some());
     let line_of = |record: &LineUse| record.address / u64::from(line_bytes);
     let is_used = |record: &LineUse| record.address != 0 && (record.thread as usize) < threads.len();
     let mut records: Vec<_> = reader.records(|tables| &tables.line_uses).filter(is_used).collect();
     records.sort_unstable_by_key(|record| (line_of(record), record.thread));
 
     let mut atomics = Atomics::new(&watcher.modules);
-    let mut lines = Vec::new();
+    let (mut judged, mut in_turns) = (Vec::new(), FxHashSet::default());
     for records in records.chunk_by(|a, b| line_of(a) == line_of(b)).filter(|line| has_two_users(line, &rules)) {
         let (samples, uses): (Vec<_>, Vec<_>) =
             records.iter().filter_map(|record| describe(record, line_bytes, ids, &mut atomics)).unzip();
-        lines.extend(rivalry::judge(&samples, &rules).into_iter().map(|verdict| Line {
-            kind: verdict.kind,
-            contended: verdict.contended,
-            uses: verdict.at_fault.into_iter().map(|index| uses[index]).collect(),
-        }));
+        for Verdict { kind, contended, at_fault, rests_on } in rivalry::judge(&samples, &rules, &mut in_turns) {
+            let uses = at_fault.into_iter().map(|index| uses[index]).collect();
+            judged.push((Line { kind, contended, uses }, rests_on));
+        }
     }
+    // A block that workers take from a pool in turns has lines on which they happened to use different bytes.
+    let stands = |pairs: &Vec<Pair>| !pairs.iter().all(|pair| in_turns.contains(pair));
+    judged.retain(|(_, rests_on)| rests_on.as_ref().is_none_or(stands));
+    let mut lines: Vec<_> = judged.into_iter().map(|(line, _)| line).collect();
     lines.sort_by_key(|line| Reverse(line.contended));
     let left_out = lines.len().saturating_sub(MOST_LINES) as u64;
     lines.truncate(MOST_LINES);
@@ -61,7 +67,7 @@ fn describe(record: &LineUse, line_bytes: u32, ids: &mut Ids, atomics: &mut Atom
             Object::Block { start, end: start.saturating_add(stats.min_size.max(spot.offset + 1)), life: record.life }
         }
         Class::Static { .. } => Object::Static,
-        Class::Stack | Class::Mapped | Class::Overflow => Object::Untracked,
+        Class::Stack | Class::Mapped | Class::Overflow => Object::Untracked { page_life: record.life },
     };
     let (offset, width) = ((record.address % u64::from(line_bytes)) as u32, u32::from(record.width).clamp(1, 64));
     let along = |direction| if code.direction & direction != 0 { u64::from(record.accesses) } else { 0 };

@@ -8,7 +8,7 @@ const MOST_PIECES: usize = 128;
 /// The bytes that `LineUse::occupied` describes.
 const OCCUPIED_BYTES: u64 = 128;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Object {
     /// `end` may fall short of the real one.
     Block {
@@ -18,7 +18,16 @@ pub enum Object {
     },
     Static,
     /// A stack or a mapping, where nothing tells when one object gives way to the next.
-    Untracked,
+    Untracked {
+        page_life: u32,
+    },
+}
+
+impl Object {
+    /// The same for every sample of one object.
+    pub fn identity(self) -> Self {
+        if let Self::Block { start, life, .. } = self { Self::Block { start, life, end: 0 } } else { self }
+    }
 }
 
 pub struct Sample {
@@ -51,6 +60,9 @@ impl Span {
 /// One thread's reads, or its writes, of the same bytes in one stretch of time.
 pub struct Piece {
     pub bytes: u128,
+    /// With the bytes that the samples may have skipped.
+    pub likely_bytes: u128,
+    pub transfers: u64,
     pub writes: bool,
     pub is_atomic: bool,
     pub accesses: u64,
@@ -89,21 +101,19 @@ impl Party {
 
 /// The parties with at least `enough` accesses, by their first.
 pub fn parties(samples: &[Sample], enough: u64) -> Vec<Party> {
-    let owner = |index: usize| match samples[index].object {
-        Object::Block { start, life, .. } => (samples[index].record.thread, Object::Block { start, life, end: 0 }),
-        object => (samples[index].record.thread, object),
-    };
+    let owner = |index: usize| (samples[index].record.thread, samples[index].object.identity());
     let mut order: Vec<_> = (0..samples.len()).collect();
     order
         .sort_by_key(|&index| (owner(index), samples[index].bytes, samples[index].writes, samples[index].record.first));
-    let mut parties: Vec<_> = order.chunk_by(|&a, &b| owner(a) == owner(b)).map(|own| party(samples, own)).collect();
+    let mut parties: Vec<_> =
+        order.chunk_by(|&a, &b| owner(a) == owner(b)).map(|own| party(samples, own, enough)).collect();
     // One sample on a hot line can stand for any number of accesses.
     parties.retain(|party| party.accesses >= enough && (party.span.first < party.span.last || enough <= 1));
     parties.sort_by_key(|party| party.span.first);
     parties
 }
 
-fn party(samples: &[Sample], own: &[usize]) -> Party {
+fn party(samples: &[Sample], own: &[usize], enough: u64) -> Party {
     let mut pieces: Vec<Piece> = Vec::new();
     for &index in own {
         let Sample { record, bytes, writes, is_atomic, .. } = samples[index];
@@ -112,18 +122,31 @@ fn party(samples: &[Sample], own: &[usize]) -> Party {
             Some(last) => {
                 last.is_atomic |= is_atomic;
                 last.accesses += accesses;
+                last.transfers += u64::from(record.transfers);
                 last.span = last.span.with(span);
                 last.ready = last.ready.min(record.ready);
                 last.samples.push(index);
             }
             None => {
-                let (ready, samples) = (record.ready, vec![index]);
-                pieces.push(Piece { bytes, writes, is_atomic, accesses, span, ready, samples })
+                let (ready, transfers, samples) = (record.ready, record.transfers.into(), vec![index]);
+                pieces.push(Piece {
+                    bytes,
+                    likely_bytes: bytes,
+                    transfers,
+                    writes,
+                    is_atomic,
+                    accesses,
+                    span,
+                    ready,
+                    samples,
+                })
             }
         }
     }
     pieces.sort_by_key(|piece| Reverse(piece.accesses));
     pieces.truncate(MOST_PIECES);
+    let light = pieces.partition_point(|piece| piece.accesses >= enough);
+    fill_gaps(&mut pieces[light..]);
     let records = || own.iter().map(|&index| &samples[index].record);
     Party {
         thread: samples[own[0]].record.thread,
@@ -134,5 +157,14 @@ fn party(samples: &[Sample], own: &[usize]) -> Party {
         granules: records().fold(0, |all, record| all | 1 << (record.address % OCCUPIED_BYTES / GRANULE)),
         occupied: records().fold(0, |all, record| all | record.occupied),
         pieces,
+    }
+}
+
+/// A few samples each at several offsets are a sweep, which also touches the bytes between them.
+fn fill_gaps(light: &mut [Piece]) {
+    let all = light.iter().fold(0, |all, piece| all | piece.bytes);
+    if light.len() >= 3 {
+        let hull = u128::MAX << all.trailing_zeros() & u128::MAX >> all.leading_zeros();
+        light.iter_mut().for_each(|piece| piece.likely_bytes = hull);
     }
 }

@@ -1,14 +1,15 @@
 //! Schedules that a real run cannot be made to follow.
 
 use super::party::{Object, Sample};
-use super::rivalry::{Rules, judge};
+use super::rivalry::judge;
+use super::side::Rules;
 use memops_profile::sharing::Kind::{self, False, True};
 use memops_wire::{LineUse, ThreadRecord};
 use std::ops::Range;
 
 fn read(thread: u32, word: u64, ticks: Range<u64>) -> Sample {
     let (address, first, last) = (0x1000 + 8 * word, ticks.start, ticks.end);
-    let record = LineUse { address, first, last, accesses: 100_000, thread, ..LineUse::default() };
+    let record = LineUse { address, first, last, accesses: 100_000, transfers: 2, thread, ..LineUse::default() };
     Sample { record, object: Object::Static, bytes: 0xff << (8 * word), writes: false, is_atomic: false }
 }
 
@@ -28,7 +29,7 @@ fn in_block(sample: Sample, words: Range<u64>, life: u32) -> Sample {
 /// The first thread creates all the others at tick 10.
 fn verdicts(samples: &[Sample]) -> Vec<(Kind, Vec<usize>)> {
     let threads = vec![ThreadRecord { created: 10, ..ThreadRecord::default() }; 501];
-    let mut verdicts = judge(samples, &Rules::new(&threads, 1000));
+    let mut verdicts = judge(samples, &Rules::new(&threads, 1000, true), &mut Default::default());
     verdicts.iter_mut().for_each(|verdict| verdict.at_fault.sort_unstable());
     verdicts.into_iter().map(|verdict| (verdict.kind, verdict.at_fault)).collect()
 }
@@ -66,6 +67,21 @@ fn data_beside_a_lock_is_at_fault_only_for_a_thread_that_does_not_take_it() {
     assert_eq!(verdicts(&holders()), [(True, vec![0, 2])]);
     let all: Vec<_> = holders().into_iter().chain([read(3, 6, 20..50)]).collect();
     assert_eq!(verdicts(&all), [(False, vec![0, 2, 4]), (True, vec![0, 2])]);
+}
+
+#[test]
+fn bytes_that_pass_back_and_forth_only_when_they_are_cold_are_not_shared() {
+    let cold = |thread| with(write(thread, 0, 20..50), |record| record.transfers = 0);
+    assert_eq!(verdicts(&[cold(1), cold(2)]), []);
+}
+
+#[test]
+fn sparse_samples_of_two_sweeps_are_not_separate_bytes() {
+    let light = |thread, word| with(write(thread, word, 20..50), |record| record.accesses = 250);
+    let interlaced: Vec<_> = (0..8).map(|word| light(1 + word as u32 % 2, word)).collect();
+    assert_eq!(verdicts(&interlaced), []);
+    let halves: Vec<_> = (0..8).map(|word| light(1 + word as u32 / 4, word)).collect();
+    assert_eq!(verdicts(&halves), [(False, (0..8).collect())]);
 }
 
 #[test]
