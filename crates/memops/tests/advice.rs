@@ -8,6 +8,7 @@ use serde_json::Value;
 const C: &str = r#"#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+typedef struct item item;
 @
 int main(void) {
     volatile item *items = aligned_alloc(64, 4096 * sizeof *items);
@@ -18,7 +19,7 @@ int main(void) {
     printf("%d %zu\n", items[1].number, sizeof items->grid + sizeof items->range.low + sizeof items->compare(0, 0));
 }"#;
 
-const C_ITEM: &str = "typedef struct {
+const C_ITEM: &str = "struct item {
     uint64_t key;
     int (*compare)(const void *, const void *);
     const char *const names[7];
@@ -27,7 +28,7 @@ const C_ITEM: &str = "typedef struct {
     struct { char low, high; } range;
     _Alignas(16) char buffer[32];
     unsigned live : 1, colour : 3;
-} item;";
+};";
 
 const CPP: &str = "#include <map>
 #include <memory>

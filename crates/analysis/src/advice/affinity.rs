@@ -34,7 +34,7 @@ pub struct Affinity {
     /// The share of the fetched bytes that were used before their line left the cache.
     pub used: Option<f64>,
     /// By field. These are of the whole run, and make up for a phase that the windows happened to skip.
-    recorded_misses: Vec<f64>,
+    pub recorded_misses: Vec<f64>,
 }
 
 /// How much of some fetched lines was used.

@@ -10,6 +10,8 @@ use memops_profile::FieldRole;
 
 /// A type can be taken apart only when nearly all its misses are on objects that are inside no other.
 const NEARLY_ALL: f64 = 0.9;
+/// Members that take more of the misses between them are not cold, however few each takes.
+const MOST_ON_COLD: f64 = 0.25;
 const MOST_COLUMNS: usize = 32;
 
 pub struct Plan {
@@ -42,7 +44,8 @@ fn split(members: &Members, affinity: &Affinity) -> Option<Plan> {
     let (mut first, mut second) = (Record::pinned(members), Record::empty());
     first.pack(members, &hot);
     second.pack(members, &cold);
-    let is_divided = first.size > 0 && second.size > 0;
+    let on_cold: f64 = second.slots.iter().map(|slot| affinity.recorded_misses[slot.field]).sum();
+    let is_divided = first.size > 0 && second.size > 0 && on_cold <= MOST_ON_COLD;
     if affinity.in_arrays < NEARLY_ALL {
         first.push_link();
     }

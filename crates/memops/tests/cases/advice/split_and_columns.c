@@ -6,6 +6,8 @@
 // expect: [proposal.kind for proposal in advice("sample").proposals] == ["struct_of_arrays"]
 // expect: near(advice("sample").proposals[0].l1_misses_after / advice("sample").l1_misses_before, 1 / 4, 0.1)
 // expect: "struct account_cold {" in text("advice") and "long int *humidity;" in text("advice")
+// expect: memops("merge", "case.data", "case.data", "-o", "twice.data") is not None
+// expect: "75% fewer; 16 bytes" in memops("report", "advice", "-C", "account", "-i", "twice.data")
 #include <stdio.h>
 
 enum { COUNT = 16384 };

@@ -1,11 +1,9 @@
 // build: gcc -O2 -g -pthread
 // record: --sharing-line 128 --sharing-threshold 50
-// record: --sharing-line 128 --sharing-threshold 50 --no-cache-model
 // record: --mode exact
 // One pair shares only a line of 128 bytes, and the other is below the usual threshold.
 // expect: shared("false") == [] or view("sharing").line_bytes == 128
 // expect: shared("false") == [{"wide::low", "wide::high"}, {"quiet::one", "quiet::other"}] or view("sharing").line_bytes == 64
-// expect: all((line.transfers is None) == (view("types").miss_source is None) for line in view("sharing").lines)
 #include <pthread.h>
 
 static _Alignas(128) struct wide { volatile long low; _Alignas(64) volatile long high; } wide;

@@ -2,6 +2,8 @@
 // Elements of a vector are grouped over their lines, and a counter that all update is truly shared.
 // expect: shared("false") == [{"Worker::done"}] and shared("true") == [{"total"}]
 // expect: "Give each Worker its own line: alignas(64)" in text("sharing")
+// expect: memops("merge", "case.data", "case.data", "-o", "twice.data") is not None
+// expect: "threads contend for total on 2 cache lines" in memops("report", "sharing", "-i", "twice.data")
 #include <atomic>
 #include <thread>
 #include <vector>
