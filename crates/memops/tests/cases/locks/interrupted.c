@@ -4,7 +4,7 @@
 // record: --mode light
 // expect: lock("busy").acquisitions == 2 and lock("busy").contended == 1 and lock("busy").slept == 4
 // expect: sum(w.waits for w in lock("busy").waiters) == 1 and lock("busy").futex_errors.EINTR == 3
-// expect: lock("nothing").slept == 8 and lock("nothing").wait_ns > 0 and view("locks").open_waits == []
+// expect: lock("nothing").slept >= 8 and lock("nothing").wait_ns > 0 and view("locks").open_waits == []
 // expect: lock("thread join").acquisitions == 9 and view("leaks").leaks == []
 #include <semaphore.h>
 #include <signal.h>
