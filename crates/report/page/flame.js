@@ -125,7 +125,7 @@ export function flamesView(graphs) {
     graph = graphs[index];
     rebuild();
   });
-  const directions = choice("Start at", ["main", "the innermost frame"], 0, (index) => {
+  const directions = choice("Start at", ["the outermost frame", "the innermost frame"], 0, (index) => {
     fromCallers = index === 1;
     rebuild();
   });

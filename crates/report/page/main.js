@@ -21,13 +21,22 @@ function route() {
   return { section, type: parameters.get(section.id) ?? "" };
 }
 
+/**
+ * A sentence, with what stands in backticks as code.
+ * @param {string} text
+ */
+function prose(text) {
+  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? el("code", {}, part) : part));
+}
+
 /** @param {Finding} finding */
 function findingCard({ title, text, fix, command, section, type }) {
   const target = report.sections.find(({ id }) => id === section);
   const href = `#${type ? new URLSearchParams([[section, type]]) : section}`;
   const link = target ? [el("a", { href }, `Open in ${target.title}`)] : [];
   const more = el("p", { class: "more" }, ...link, el("code", {}, command));
-  return el("li", {}, el("h3", {}, title), el("p", {}, text), el("p", { class: "fix" }, el("b", {}, "Fix: "), fix), more);
+  const remedy = el("p", {}, el("b", {}, "Fix: "), ...prose(fix));
+  return el("li", {}, el("h3", {}, title), el("p", {}, ...prose(text)), remedy, more);
 }
 
 /**
@@ -57,7 +66,7 @@ function blockView(block) {
     case "note":
     case "good":
     case "warning":
-      return el("p", { class: block.kind }, block.text);
+      return el("p", { class: block.kind }, ...prose(block.text));
     case "code":
       return el("pre", { tabindex: 0 }, block.text);
     case "findings":

@@ -16,6 +16,8 @@ const WIDEST_SOURCE: usize = 48;
 /// A page narrower than these has shallow indents, and then tight columns with a short bar.
 const NARROW_PAGE: usize = 100;
 const WIDE_PAGE: usize = 120;
+/// A narrower page has the marks of sharing, and no column of transfers beside them.
+const ROOM_FOR_TRANSFERS: usize = 90;
 
 struct Grid {
     counts: TallyColumns,
@@ -51,8 +53,9 @@ impl Grid {
         let members = || {
             rows.iter().filter_map(|row| if let RowKind::Member(_, member) = row.kind { Some(member) } else { None })
         };
+        let has_room = width >= ROOM_FOR_TRANSFERS || members().all(|member| member.sharing.is_none());
         let mut grid = Self {
-            counts: TallyColumns::new(measured, [&layout.tally].into_iter()),
+            counts: TallyColumns::new(measured, has_room.then_some(&layout.tally).into_iter()),
             counted: measured != Measured::default(),
             widths: Vec::new(),
             gap: if wide { 2 } else { 1 },
