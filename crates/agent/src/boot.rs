@@ -31,7 +31,8 @@ pub extern "C" fn boot() -> ! {
     for bytes in rest.chunks(size_of::<Mapping>()).take(start.mappings as usize) {
         let mut mapping = Mapping::read_from_bytes(bytes).expect("the chunk is one mapping");
         if (mapping.start..mapping.end).contains(&start.stack_pointer) {
-            mapping.start = mapping.start.min(mapping.end - os::limit(os::RLIMIT_STACK)[0].min(LARGEST_STACK) & !0xfff);
+            mapping.start =
+                mapping.start.min((mapping.end - os::limit(os::RLIMIT_STACK)[0].min(LARGEST_STACK)) & !0xfff);
             thread.stack = shadow::mark_stack(mapping.start..mapping.end);
         }
         let area = mappings::Area::new(mapping.end, mapping.protection, mapping.file != 0, false);

@@ -25,9 +25,9 @@ pub struct Finder {
 impl Finder {
     /// Looks in `debug_dirs`, then in the system's folder, then on the servers that `DEBUGINFOD_URLS` lists.
     pub fn from_env(mut debug_dirs: Vec<PathBuf>) -> Self {
-        debug_dirs.push(SYSTEM_DIR.into());
         let urls = std::env::var("DEBUGINFOD_URLS").unwrap_or_default();
         let path = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        debug_dirs.push(path("MEMOPS_SYSTEM_DEBUG_DIR").unwrap_or(SYSTEM_DIR.into()));
         let user_cache =
             || path("XDG_CACHE_HOME").filter(|path| path.is_absolute()).or_else(|| Some(path("HOME")?.join(".cache")));
         Self {

@@ -20,7 +20,9 @@ type FileId = (u64, u64, u64, i64, i64);
 
 /// Each file is read once, however many processes load it.
 #[derive(Default)]
-pub struct Files(Mutex<FxHashMap<FileId, Arc<OnceLock<Option<Arc<Binary>>>>>>);
+pub struct Files(Mutex<FxHashMap<FileId, Arc<Reading>>>);
+
+type Reading = OnceLock<Option<Arc<Binary>>>;
 
 pub struct Binary {
     pub module: Module,

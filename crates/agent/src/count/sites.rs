@@ -15,7 +15,9 @@ const LARGEST_INLINE: u16 = 64;
 const CACHED_SITES: usize = 512;
 
 /// By module, address, operand, direction and width. Code that is rewritten may have other accesses at one address.
-pub static SITES: Mutex<Map<(u32, u64, u8, u8, u16), u32>> = Mutex::new(new_map());
+type Key = (u32, u64, u8, u8, u16);
+
+pub static SITES: Mutex<Map<Key, u32>> = Mutex::new(new_map());
 /// The address of an array with a [`Heat`] for each site.
 static HEAT: AtomicU64 = AtomicU64::new(0);
 

@@ -24,6 +24,9 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::cmp::Reverse;
 
+/// The index of a field, and its bytes.
+pub type PlacedField = (usize, std::ops::Range<u64>);
+
 /// How many types the view replays unasked.
 const REPLAYED_TYPES: usize = 12;
 
@@ -95,7 +98,7 @@ pub struct Proposal {
     pub transfers_removed: Option<u64>,
     /// The size of each record, and the index and the bytes of each field in it.
     #[serde(skip)]
-    pub records: Vec<(u64, Vec<(usize, std::ops::Range<u64>)>)>,
+    pub records: Vec<(u64, Vec<PlacedField>)>,
     /// Source code.
     pub definition: String,
     /// What else has to change.

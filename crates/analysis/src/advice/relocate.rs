@@ -170,14 +170,16 @@ impl Piece {
     /// The new address of these bytes, for the object that is at `object` now.
     pub fn address(&self, placement: Placement, object: u64) -> u64 {
         let (old, new, align) = self.sizes;
-        if self.record == 0 && old == new && object % align == 0 {
+        if self.record == 0 && old == new && object.is_multiple_of(align) {
             return object.wrapping_add(self.offset);
         }
         // Objects that were side by side stay so.
         let spaced = |old: u64, new: u64| (object / old).wrapping_mul(new).wrapping_add(object % old / align * align);
         let start = match placement {
             Placement::Fixed => object / align * align,
-            Placement::Block if self.record == 0 && chunk(old, 1) == chunk(new, align) && object % align == 0 => {
+            Placement::Block
+                if self.record == 0 && chunk(old, 1) == chunk(new, align) && object.is_multiple_of(align) =>
+            {
                 return object.wrapping_add(self.offset);
             }
             Placement::Block if self.record == 0 => spaced(chunk(old, 1), chunk(new, align)),

@@ -103,7 +103,8 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<View<'a>, Error> 
     lines.sort_by_key(|(_, line)| Reverse(line.weight() / line.instances.max(1)));
     fold(&mut lines, |(key, _)| key.clone(), |sum, more| sum.1.absorb(&more.1));
     let mut lines: Vec<_> = lines.into_iter().map(|(_, line)| line).collect();
-    let keys: [(_, fn(&Line) -> u64); 3] = [
+    type Key = fn(&Line) -> u64;
+    let keys: [(_, Key); 3] = [
         ("cost", |line| line.weight()),
         ("transfers", |line| line.transfers.unwrap_or(0)),
         ("accesses", |line| line.contended_accesses),
@@ -217,8 +218,10 @@ pub fn contended(profile: &Profile, id: TypeId) -> Vec<(MemberPath, Kind)> {
     found
 }
 
+type Parted = (usize, Option<u32>);
+
 /// The record in which the places of a falsely shared line part ways, and the field of it that each is in.
-pub(crate) fn parting(profile: &Profile, group: &Group) -> Option<(TypeId, Vec<(usize, Option<u32>)>)> {
+pub(crate) fn parting(profile: &Profile, group: &Group) -> Option<(TypeId, Vec<Parted>)> {
     let members: Vec<_> = group.parts.iter().filter_map(|part| Some((part.member.as_ref()?, part.writers))).collect();
     let &((ty, first), _) =
         members.first().filter(|_| (group.kind, group.between) == (Kind::False, Between::Members))?;

@@ -51,7 +51,8 @@ fn answers_are_the_same_whatever_the_store_holds() {
 
     let contents: Vec<_> = kept.iter().map(|(path, _)| fs::read(path).unwrap()).collect();
     let flipped = |bytes: &[u8]| [&bytes[..100], &[0x55; 400], &bytes[500..]].concat();
-    let damages: [(&str, &dyn Fn(usize) -> Vec<u8>); 4] = [
+    type Damage<'a> = &'a dyn Fn(usize) -> Vec<u8>;
+    let damages: [(&str, Damage); 4] = [
         ("changed", &|at| flipped(&contents[at])),
         ("cut", &|at| contents[at][..2400].to_vec()),
         ("empty", &|_| Vec::new()),

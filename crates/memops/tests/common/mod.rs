@@ -38,10 +38,10 @@ impl Sandbox {
         path
     }
 
-    /// A command that runs here, and that the developer's debuginfod servers do not reach.
+    /// A command that runs here, and that sees neither the developer's debuginfod servers nor the system's debug files.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.0.path()).env_remove("DEBUGINFOD_URLS");
+        command.current_dir(self.0.path()).env_remove("DEBUGINFOD_URLS").env("MEMOPS_SYSTEM_DEBUG_DIR", "/");
         command
     }
 
