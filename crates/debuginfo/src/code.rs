@@ -60,11 +60,13 @@ impl Sum {
     }
 }
 
+/// No element is this large, so a product by such a factor is a step of a division.
+pub(crate) const LEAST_RECIPROCAL: u64 = 1 << 28;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Memory {
     pub address: Sum,
     pub width: u32,
-    pub kind: OperandKind,
     pub writes: bool,
 }
 
@@ -78,6 +80,12 @@ pub(crate) enum Op {
     Narrow(Register, Sum),
     /// Sets a register to an unknown multiple of a number.
     Multiple(Register, u64),
+    /// Multiplies a register by another.
+    Product(Register, Register),
+    /// Shifts a register to the right.
+    Shift(Register),
+    /// Clobbers the registers in the mask, and sets this one to a product by a reciprocal, which is how compilers divide.
+    Divide(Register, u32),
     Load(Register),
     /// Adds the loaded word times this sign.
     AddLoad(Register, i32),
@@ -125,6 +133,10 @@ pub(crate) struct Step {
     /// The bytes in each element of a string instruction, and otherwise 0.
     pub string_width: u8,
     pub is_padding: bool,
+    /// The registers that are the instruction's first two operands.
+    pub operands: [Option<Register>; 2],
+    /// What the instruction takes them for.
+    pub kind: OperandKind,
 }
 
 impl Step {

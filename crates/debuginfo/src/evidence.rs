@@ -80,6 +80,8 @@ pub enum OperandKind {
     Unknown,
     /// Integer arithmetic or a conversion from an integer.
     Integer,
+    /// A whole word that is added or subtracted.
+    IntegerOrPointer,
     /// A scalar floating-point operation.
     Float,
     /// A whole vector register, which may well be a copy of several members.

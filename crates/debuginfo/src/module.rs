@@ -55,7 +55,7 @@ pub struct Variable {
 /// Opening is cheap. Units, functions and types are read when a query first needs them, and kept. Any number of
 /// threads may ask at once. The files stay mapped for the life of the process, so open each module once.
 pub struct Module {
-    image: Image,
+    pub(crate) image: Image,
     signatures: Signatures,
     functions: Cache<EntryId, Arc<Function>>,
     /// By the address of the function's entry. A thread that asks while another analyses waits for its result.
@@ -203,11 +203,10 @@ impl Module {
             .unwrap_or_default()
     }
 
-    /// Whether the function around `return_address` may return the result of that call unchanged, as a wrapper of
+    /// What the function around `return_address` adds to the result of that call, if it may return it as a wrapper of
     /// an allocator does. Only then does its caller's [`call_result`](Self::call_result) speak of the same block.
-    pub fn returns_call_result(&self, return_address: u64) -> bool {
-        self.analysed(return_address.wrapping_sub(1), |analysis| Some(analysis.returns_call_result(return_address)))
-            == Some(true)
+    pub fn returns_call_result(&self, return_address: u64) -> Option<u64> {
+        self.analysed(return_address.wrapping_sub(1), |analysis| analysis.returns_call_result(return_address))
     }
 
     fn types(&self) -> &Types {

@@ -27,6 +27,8 @@ impl ProcessNames<'_> {
                 _ => by_site[tally.site.index()].push(tally),
             }
         }
+        // Surveyed now, so that no thread of the pool waits for it.
+        self.mappings();
         let totals: Vec<_> = (by_site.par_iter().with_min_len(128))
             .filter_map(|tallies| Some((self.code(tallies.first()?.site), self.name_site(tallies))))
             .collect();

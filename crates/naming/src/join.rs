@@ -69,7 +69,7 @@ impl Touch<'_> {
             return (self.lifted(root, claim), Verdict::Agrees);
         }
         // An array of any scalar may serve as a pool.
-        if !root.ty.is_record() || root.has_leaf(self.offsets, &|leaf, _| leaf.is_raw()) {
+        if !root.ty.is_record() || root.has_leaf(self.offsets, &|leaf, _| leaf.is_storage()) {
             return (self.by_code(), Verdict::Untested);
         }
         (by_root().unwrap_or(CONFLICT), Verdict::Disagrees)
@@ -79,6 +79,10 @@ impl Touch<'_> {
         let roots = object.records_at(self.offsets);
         match self.testimony.claims.as_slice() {
             [] => (self.untyped_in_block(object, &roots), Verdict::Untested),
+            // The object would start before the block: this is a header, such as the count that `new[]` keeps.
+            [claim] if claim.index.is_none() && self.offsets.first < claim.offset => {
+                (self.untyped_in_block(object, &roots), Verdict::Untested)
+            }
             [claim] if claim.ty.is_record() => self.record_in_block(claim, object, &roots),
             [claim] => (self.scalar_in_block(claim, object, &roots), Verdict::Untested),
             rivals => match roots.as_slice() {
@@ -106,7 +110,12 @@ impl Touch<'_> {
             let placed = self.by_root(strongest).filter(|_| roots.len() == 1 && self.width <= strongest.ty.size);
             return (placed.unwrap_or_else(|| self.by_claim(claim)), Verdict::Agrees);
         }
-        let is_tested = strongest.spans(self.offsets) && !strongest.has_leaf(self.offsets, &|leaf, _| leaf.is_raw());
+        // An index with a constant folded into it can make the code seem to walk the next array of the same type.
+        if claim.index.is_some() && roots.len() == 1 && strongest.ty == claim.ty && strongest.is_array() {
+            return (self.by_root(strongest).unwrap_or(CONFLICT), Verdict::Disagrees);
+        }
+        let is_tested =
+            strongest.spans(self.offsets) && !strongest.has_leaf(self.offsets, &|leaf, _| leaf.is_storage());
         (self.by_claim(claim), if is_tested { Verdict::Disagrees } else { Verdict::Untested })
     }
 
@@ -120,20 +129,15 @@ impl Touch<'_> {
             [root] => self.by_root(root),
             _ => Some(CONFLICT),
         };
-        named.unwrap_or_else(|| self.by_claim(claim))
+        // A vector is how the code moves the memory, and not what the memory holds.
+        let elements = || self.scalars_in(object).filter(|_| claim.ty.scalar_kind() == Some(ScalarKind::Vector));
+        named.or_else(elements).unwrap_or_else(|| self.by_claim(claim))
     }
 
     fn untyped_in_block(&self, object: &Object, roots: &[&Root]) -> Named {
         let mut scalars = object.scalars.iter().filter(|root| root.may_hold(self.offsets));
         match roots {
-            [] => {
-                // A buffer that is read in several widths is still a buffer.
-                let is_bytes = |root: &Root| root.ty.scalar_kind() == Some(ScalarKind::Byte);
-                let best = scalars
-                    .filter(|root| root.spans(self.offsets) && !object.is_pool)
-                    .max_by_key(|root| (root.ty.size == self.width, is_bytes(root), root.weight));
-                best.map_or_else(|| self.unknown(), |root| Named::Scalar { variable: None, ty: root.ty })
-            }
+            [] => self.scalars_in(object).unwrap_or_else(|| self.unknown()),
             [root] if root.is_regular() => {
                 let is_member = || root.has_leaf(self.offsets, &|leaf, at| is_whole_scalar(leaf, at, self.width));
                 if scalars.any(|scalar| scalar.ty.size == self.width || !is_member()) {
@@ -146,9 +150,22 @@ impl Touch<'_> {
         }
     }
 
+    /// The array of scalars that holds the bytes. A buffer that is read in several widths is still a buffer.
+    fn scalars_in(&self, object: &Object) -> Option<Named> {
+        let is = |root: &Root, kind| root.ty.scalar_kind() == Some(kind);
+        let best = (object.scalars.iter())
+            .filter(|root| root.may_hold(self.offsets) && root.spans(self.offsets) && !object.is_pool)
+            .filter(|root| self.width.is_multiple_of(root.ty.size))
+            .max_by_key(|root| {
+                (!is(root, ScalarKind::Vector), root.ty.size == self.width, is(root, ScalarKind::Byte), root.weight)
+            });
+        best.map(|root| Named::Scalar { variable: None, ty: root.ty })
+    }
+
     /// By the object alone.
     fn by_root(&self, root: &Root) -> Option<Named> {
-        let paths = root.members(self.offsets, self.width, self.testimony.hints(&[]))?;
+        let (Self { offsets, width, .. }, hints) = (*self, self.testimony.hints(&[]));
+        let paths = root.members(offsets, width, hints).or_else(|| root.walked_member(offsets, width, hints))?;
         (!paths.is_empty()).then_some(Named::Members { ty: root.ty, paths })
     }
 

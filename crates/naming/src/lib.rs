@@ -14,6 +14,7 @@ mod lattice;
 mod layout;
 mod locks;
 mod malloc;
+mod mappings;
 mod members;
 mod modules;
 mod object;
@@ -26,6 +27,7 @@ mod stacks;
 mod statics;
 mod survey;
 mod tables;
+mod testimony;
 mod types;
 mod warnings;
 

@@ -126,7 +126,13 @@ impl Walk<'_> {
 
     fn choose<'f>(&self, ty: Ty, arms: &[Arm<'f>], bytes: &Range<u64>) -> Option<Arm<'f>> {
         let routed = self.hints.route.strip_prefix(self.path.as_slice()).and_then(|rest| rest.first());
-        if let Some(&arm) = arms.iter().find(|arm| Some(&arm.0) == routed) {
+        // A pointer to one arm stays in scope while the code goes on to another.
+        let starts_inside = |(_, field, open): &Arm| {
+            let offset = bytes.start.saturating_sub(field.offset);
+            !any_leaf(field.ty, offset, *open, &|leaf, at| at.checked_rem(leaf.element().size).is_none_or(|at| at == 0))
+        };
+        let is_doubtful = |arm: &Arm| starts_inside(arm) && !arms.iter().all(starts_inside);
+        if let Some(&arm) = arms.iter().find(|arm| Some(&arm.0) == routed && !is_doubtful(arm)) {
             return Some(arm);
         }
         if arms.len() <= 1 {
@@ -165,6 +171,7 @@ fn suits(leaf: Ty, kind: OperandKind) -> bool {
     match kind {
         OperandKind::Unknown => true,
         OperandKind::Integer => matches!(leaf.scalar_kind(), Some(Integer | Byte)),
+        OperandKind::IntegerOrPointer => matches!(leaf.scalar_kind(), Some(Integer | Byte | Pointer)),
         OperandKind::Float => leaf.scalar_kind() == Some(Float),
         OperandKind::Vector => leaf.scalar_kind() == Some(Vector),
         OperandKind::Pointer => leaf.scalar_kind() == Some(Pointer),

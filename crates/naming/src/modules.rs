@@ -1,11 +1,12 @@
 //! Each module's debug info, and the answers that it has given, shared by all processes of a run.
 
-use crate::claim::{Claim, Testimony, reconcile};
+use crate::claim::Testimony;
 use crate::lock;
 use crate::tables::Tables;
+use crate::testimony::CallResult;
 use crate::types::{Interner, Ty, convert};
 use memops_debuginfo as debuginfo;
-use memops_debuginfo::{Finder, Pointee};
+use memops_debuginfo::Finder;
 use memops_observed::{Module, Operand};
 use memops_profile::{Frame, FrameId};
 use rustc_hash::FxHashMap;
@@ -27,26 +28,16 @@ pub(crate) struct ModuleNames {
     pub path: String,
     /// The error says why the file is of no use.
     debug: Result<debuginfo::Module, String>,
-    interner: Arc<Mutex<Interner>>,
+    pub interner: Arc<Mutex<Interner>>,
     types: Memo<debuginfo::TypeId, Ty>,
-    testimonies: Memo<(u64, Operand), Arc<Testimony>>,
-    results: Memo<u64, CallResult>,
+    pub testimonies: Memo<(u64, Operand), Arc<Testimony>>,
+    pub results: Memo<u64, CallResult>,
     frames: Memo<(u64, bool), Arc<[FrameId]>>,
     /// For code with no lines, one frame that stands for all of a function.
     functions: Memo<Option<String>, FrameId>,
 }
 
-/// What a caller makes of a block that a call returned.
-#[derive(Clone, Copy)]
-pub(crate) struct CallResult {
-    /// A type and its offset in the block.
-    pub ty: Option<(Ty, u64)>,
-    pub in_array: bool,
-    /// The caller hands the block on to its own caller.
-    pub returned: bool,
-}
-
-struct Memo<K, V>(Mutex<FxHashMap<K, V>>);
+pub(crate) struct Memo<K, V>(Mutex<FxHashMap<K, V>>);
 
 impl<K: Hash + Eq, V: Clone> Memo<K, V> {
     fn new() -> Self {
@@ -54,7 +45,7 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
     }
 
     /// Computes with no lock held, so two threads may both compute; the first answer stays.
-    fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
+    pub fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
         if let Some(value) = lock(&self.0).get(&key) {
             return value.clone();
         }
@@ -152,56 +143,6 @@ impl ModuleNames {
         }
     }
 
-    pub fn testimony(&self, address: u64, operand: Operand) -> Arc<Testimony> {
-        self.testimonies.get((address, operand), || {
-            Arc::new(self.debug().map_or_else(Testimony::default, |debug| self.question(debug, address, operand)))
-        })
-    }
-
-    fn question(&self, debug: &debuginfo::Module, address: u64, operand: Operand) -> Testimony {
-        let described = debug.describes(address.saturating_sub(is_call(operand).into()));
-        let Some(asked) = asked_operand(debug, address, operand) else {
-            return Testimony { described, ..Testimony::default() };
-        };
-        let evidence = debug.evidence(address, asked);
-        let views: Vec<_> = evidence.pointees.iter().filter_map(|pointee| self.claim(debug, pointee)).collect();
-        Testimony {
-            scalar: views.iter().find(|view| !view.ty.is_record() && !view.is_untyped()).map(|view| view.ty),
-            claims: reconcile(views),
-            kind: evidence.kind,
-            target: evidence.value_pointee.map(|id| self.ty(debug, id)),
-            displacement: evidence.displacement.and_then(|offset| offset.try_into().ok()),
-            described,
-        }
-    }
-
-    fn claim(&self, debug: &debuginfo::Module, pointee: &Pointee) -> Option<Claim> {
-        let offset = u64::try_from(pointee.offset).ok().filter(|_| pointee.inside)?;
-        let claim = Claim {
-            index: pointee.index,
-            in_array: pointee.in_array,
-            variable: pointee.variable.as_deref().map(Arc::from),
-            ..Claim::new(self.ty(debug, pointee.ty), offset, pointee.source)
-        };
-        claim.folded()
-    }
-
-    pub fn call_result(&self, return_address: u64) -> CallResult {
-        let Some(debug) = self.debug() else { return CallResult { ty: None, in_array: false, returned: false } };
-        self.results.get(return_address, || {
-            let pointees = debug.call_result(return_address);
-            let best = pointees.iter().filter(|pointee| pointee.offset <= 0).min_by_key(|pointee| {
-                // The block may well be seen as bytes too.
-                !self.ty(debug, pointee.ty).element().is_record()
-            });
-            CallResult {
-                ty: best.map(|pointee| (self.ty(debug, pointee.ty).element(), pointee.offset.unsigned_abs())),
-                in_array: best.is_some_and(|pointee| pointee.in_array),
-                returned: debug.returns_call_result(return_address),
-            }
-        })
-    }
-
     /// The frames at an address, innermost first. There is always one.
     pub fn frames(&self, address: u64, is_return: bool, tables: &Mutex<Tables>) -> Arc<[FrameId]> {
         self.frames.get((address, is_return), || {
@@ -222,35 +163,4 @@ impl ModuleNames {
     pub fn function_frame(&self, function: Option<String>, frame: FrameId) -> FrameId {
         self.functions.get(function, || frame)
     }
-}
-
-/// Whether a site's address is a return address.
-pub(crate) fn is_call(operand: Operand) -> bool {
-    matches!(operand, Operand::CallArgument(_) | Operand::SystemCall)
-}
-
-/// After a tail call, the call before the return address is one of another function, whose arguments say nothing.
-fn asked_operand(debug: &debuginfo::Module, address: u64, operand: Operand) -> Option<debuginfo::Operand> {
-    const BUFFER_IS_SECOND: [&str; 10] =
-        ["read", "write", "pread", "pwrite", "pread64", "pwrite64", "recv", "send", "recvfrom", "sendto"];
-    match operand {
-        Operand::Memory => Some(debuginfo::Operand::Memory),
-        Operand::StringSource => Some(debuginfo::Operand::StringSource),
-        Operand::StringDestination => Some(debuginfo::Operand::StringDestination),
-        Operand::CallArgument(index) => {
-            is_string_function(&debug.callee(address)?).then_some(debuginfo::Operand::CallArgument(index))
-        }
-        Operand::SystemCall => {
-            BUFFER_IS_SECOND.contains(&debug.callee(address)?.as_str()).then_some(debuginfo::Operand::CallArgument(1))
-        }
-    }
-}
-
-fn is_string_function(name: &str) -> bool {
-    const NAMES: &str = "memcpy memmove mempcpy memccpy memset memcmp memcmpeq memchr memrchr rawmemchr memmem bcmp bcopy \
-        bzero explicit_bzero strlen strnlen strcpy strncpy stpcpy stpncpy strcat strncat strcmp strncmp strcasecmp \
-        strncasecmp strchr strchrnul strrchr strstr strspn strcspn strpbrk wmemcpy wmemmove wmemset wmemcmp wmemchr \
-        wcslen wcsnlen wcscpy wcscmp wcsncmp wcschr wcsrchr";
-    let name = name.trim_start_matches('_').trim_end_matches("_chk");
-    NAMES.split(' ').any(|known| known == name)
 }

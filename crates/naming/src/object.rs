@@ -79,10 +79,21 @@ impl<'a> Survey<'a> {
         }
     }
 
-    pub fn finish(self) -> Object {
-        let mut types: Vec<_> = self.sightings.into_iter().collect();
+    /// The object with no types yet, and the sightings, largest type first.
+    fn sorted(&mut self) -> (Object, Vec<(Ty, Sightings)>) {
+        let mut types: Vec<_> = self.sightings.drain().collect();
         types.sort_by_key(|(ty, _)| Reverse((ty.is_record(), ty.rank())));
-        let empty = Object { min_size: self.stats.min_size, allocated_as: self.allocated_as, ..Object::default() };
+        (Object { min_size: self.stats.min_size, allocated_as: self.allocated_as, ..Object::default() }, types)
+    }
+
+    /// The layout, with nothing concluded from the size.
+    pub fn finish_as_seen(mut self) -> Object {
+        let (empty, types) = self.sorted();
+        empty.with(&types)
+    }
+
+    pub fn finish(mut self) -> Object {
+        let (empty, types) = self.sorted();
         // When one type explains all that was seen, and the block is an array of it, that holds to the block's end.
         if let Some(array) = whole_array(&types, self.stats) {
             let object = Object { records: vec![array], ..empty.clone() }.with(&types);

@@ -10,6 +10,7 @@
 
 use crate::claim::Testimony;
 use crate::join::{Named, Touch, Verdict};
+use crate::mappings::Mappings;
 use crate::modules::ModuleNames;
 use crate::object::Object;
 use crate::statics::Data;
@@ -28,6 +29,8 @@ pub(crate) struct ProcessNames<'a> {
     testimonies: Vec<OnceLock<Arc<Testimony>>>,
     /// By class. Empty for those that are not on the heap.
     pub objects: Vec<Object>,
+    /// Surveyed when first needed.
+    pub mappings: OnceLock<Mappings>,
     /// By call.
     pub stacks: OnceLock<Vec<Option<StackId>>>,
 }
@@ -45,6 +48,7 @@ impl<'a> ProcessNames<'a> {
                 .collect(),
             testimonies: vec![OnceLock::new(); observation.sites.len()],
             objects: Vec::new(),
+            mappings: OnceLock::new(),
             stacks: OnceLock::new(),
         };
         names.question_sites();
@@ -91,12 +95,6 @@ impl<'a> ProcessNames<'a> {
         let mut sites: Vec<_> = (0..is_needed.len() as u32).map(SiteId).filter(|id| is_needed[id.index()]).collect();
         let code = |site: &SiteId| self.observation.sites[site.index()].code;
         sites.sort_unstable_by_key(|site| (code(site).module, code(site).address));
-        // Indexing uses the thread pool, so it must be over before the pool's threads wait for it.
-        let callers = self.observation.calls.iter().map(|call| call.address);
-        let mut used: Vec<_> = sites.iter().map(code).chain(callers).filter_map(|code| code.module).collect();
-        used.sort_unstable();
-        used.dedup();
-        used.iter().for_each(|module| self.modules[module.index()].prefetch());
         sites.par_iter().with_min_len(128).for_each(|&site| _ = self.testimony(site));
     }
 
@@ -114,7 +112,11 @@ impl<'a> ProcessNames<'a> {
 
     /// What a site's accesses of `width` bytes at these offsets of a class touched.
     pub fn name(&self, site: SiteId, class: ClassId, offsets: Offsets, width: u64) -> (Named, Verdict) {
-        self.name_touch(Touch { testimony: self.testimony(site), offsets, width: width.max(1) }, class)
+        let touch = Touch { testimony: self.testimony(site), offsets, width: width.max(1) };
+        match (self.class(class), self.observation.sites[site.index()].code.module) {
+            (Class::Mapped, module @ Some(_)) => self.mappings().name(touch, module),
+            _ => self.name_touch(touch, class),
+        }
     }
 
     pub fn name_touch(&self, touch: Touch, class: ClassId) -> (Named, Verdict) {
@@ -124,7 +126,8 @@ impl<'a> ProcessNames<'a> {
             // A sample has this class when its instruction overwrote the pointer.
             Class::Overflow if self.namer.mode == Mode::Sample => (touch.by_code(), Verdict::Untested),
             Class::Overflow => (touch.by_code().or_unknown(UnknownReason::Overflow), Verdict::Untested),
-            Class::Mapped | Class::Stack => (touch.by_code(), Verdict::Untested),
+            Class::Mapped => self.mappings().name(touch, None),
+            Class::Stack => (touch.by_code(), Verdict::Untested),
         }
     }
 
@@ -137,7 +140,9 @@ impl<'a> ProcessNames<'a> {
                 Some(root) => return Touch { offsets, ..touch }.in_variable(root, &global.name),
                 None => touch.by_code().or_unknown(UnknownReason::NoDebugInfo),
             },
-            Data::Compiler => touch.by_code().or_unknown(UnknownReason::CompilerData),
+            Data::Compiler => (start.module)
+                .and_then(|module| self.modules[module.index()].table_words(offsets.first, offsets.last))
+                .unwrap_or_else(|| touch.by_code().or_unknown(UnknownReason::CompilerData)),
             _ => touch.by_code(),
         };
         (by_code, Verdict::Untested)

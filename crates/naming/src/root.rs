@@ -32,6 +32,10 @@ impl Root {
         self.bases.stride == self.ty.size
     }
 
+    pub fn instances(&self) -> u64 {
+        (self.bases.last - self.bases.first).checked_div(self.bases.stride).unwrap_or(0) + 1
+    }
+
     fn extent(&self) -> u64 {
         if self.open { u64::MAX } else { self.ty.size }
     }
@@ -80,6 +84,22 @@ impl Root {
         let first = self.touched(points[0], width, hints);
         let is_same = |other: Vec<MemberPath>| other.len() == first.len() && other.iter().all(|p| first.contains(p));
         points[1..].iter().all(|&point| is_same(self.touched(point, width, hints))).then_some(first)
+    }
+
+    /// The member that code walks in each element of an array, which gives offsets with no telling stride.
+    ///
+    /// Both the lowest and the highest are in that member, and it is an array of values as wide as the access.
+    pub fn walked_member(&self, offsets: Offsets, width: u64, hints: Hints) -> Option<Vec<MemberPath>> {
+        let [first, last] = self.end_points(offsets)?[..] else { return None };
+        let paths = self.touched(first, width, hints);
+        let [path] = &paths[..] else { return None };
+        let mut repeats = false;
+        let leaf = path.iter().try_fold(self.ty, |record, &index| {
+            let ty = record.element().fields().get(index as usize)?.ty;
+            repeats |= ty.element() != ty;
+            Some(ty)
+        })?;
+        (repeats && leaf.element().size == width && self.touched(last, width, hints) == paths).then_some(paths)
     }
 
     /// Whether a member that passes `test` lies at both ends of `offsets`.

@@ -1,8 +1,8 @@
 //! Calls and instructions as stacks of named frames.
 
 use crate::lock;
-use crate::modules::is_call;
 use crate::process::ProcessNames;
+use crate::testimony::is_call;
 use memops_observed::{CallId, FileAddr, SiteId};
 use memops_profile::{Frame, FrameId, StackId};
 use rayon::prelude::*;

@@ -1,11 +1,14 @@
 //! The variables in a module's data.
 
+use crate::join::Named;
 use crate::lattice::single;
+use crate::lock;
 use crate::modules::ModuleNames;
 use crate::root::Root;
-use crate::types::Ty;
-use memops_debuginfo::Static;
+use crate::types::{Layout, Shape, Ty};
+use memops_debuginfo::{ScalarKind, Static, Table};
 use memops_observed::Offsets;
+use memops_profile::{Language, UnknownReason};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -24,6 +27,21 @@ pub(crate) struct Global {
 }
 
 impl ModuleNames {
+    /// Names the words of a linker's or a compiler's table from `first` to `last`.
+    pub fn table_words(&self, first: u64, last: u64) -> Option<Named> {
+        let debug = self.debug()?;
+        let name = match (debug.table_at(first)?, debug.table_at(last)?) {
+            (Table::Linkage, _) => return Some(Named::Unknown(UnknownReason::Linkage)),
+            _ if !debug.has_debug_info() => return None,
+            (Table::Vtable(class), Table::Vtable(other)) if class == other => format!("vtable for {class}"),
+            (Table::Vtable(_), Table::Vtable(_)) => "vtables".to_owned(),
+            _ => return None,
+        };
+        let shape = Shape::Scalar(ScalarKind::Pointer);
+        let pointer = Layout { name: "void *".to_owned(), language: Language::C, size: 8, align: 8, shape };
+        Some(Named::Scalar { variable: Some(name.into()), ty: lock(&self.interner).intern(pointer) })
+    }
+
     pub fn data_at(&self, address: u64) -> Data {
         let Some(debug) = self.debug() else { return Data::Unknown };
         match debug.static_at(address) {

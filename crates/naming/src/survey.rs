@@ -32,16 +32,16 @@ impl ProcessNames<'_> {
         let Class::Heap { stack, stats, .. } = class else { return Object::default() };
         let mut survey = Survey::new(stats);
         let calls = std::iter::successors(*stack, |call| self.observation.calls[call.index()].caller);
+        let mut header = 0;
         for call in calls.take(MOST_WRAPPERS) {
             let address = self.observation.calls[call.index()].address;
             let Some(module) = address.module else { break };
             let result = self.modules[module.index()].call_result(address.address);
             if let Some((ty, base)) = result.ty {
-                survey.add_allocation(ty, base, result.in_array);
+                survey.add_allocation(ty, header + base, result.in_array);
             }
-            if !result.returned {
-                break;
-            }
+            let Some(skipped) = result.returned else { break };
+            header += skipped;
         }
         for tally in tallies {
             if let Some(claim) = self.testimony(tally.site).claim() {
@@ -81,12 +81,12 @@ impl ProcessNames<'_> {
             if let (Class::Heap { stats, .. }, Some(root)) = (class, object.main_root()) {
                 *counts.entry(root.ty).or_default() += match object.filling_array(stats) {
                     Some(_) => stats.bytes.saturating_sub(stats.blocks * root.bases.first) / root.ty.size,
-                    None => stats.blocks.saturating_mul(instances(root)),
+                    None => stats.blocks.saturating_mul(root.instances()),
                 };
             }
         }
         for root in self.accessed_variables() {
-            *counts.entry(root.ty).or_default() += instances(&root);
+            *counts.entry(root.ty).or_default() += root.instances();
         }
         let records = counts.into_iter().filter(|&(ty, count)| ty.is_record() && count != 0);
         let mut counts: Vec<_> = records.map(|(ty, count)| (self.type_id(ty), count)).collect();
@@ -110,8 +110,4 @@ impl ProcessNames<'_> {
         }
         variables.into_values().collect()
     }
-}
-
-fn instances(root: &Root) -> u64 {
-    (root.bases.last - root.bases.first).checked_div(root.bases.stride).unwrap_or(0) + 1
 }

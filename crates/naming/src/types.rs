@@ -7,6 +7,8 @@ use rustc_hash::FxHashMap;
 use std::hash::{Hash, Hasher};
 use std::ops::{Deref, Range};
 
+const LEAST_WORKSPACE: u64 = 256;
+
 /// Layouts are never freed, like the debug files that they come from, so that threads share them with no counting.
 #[derive(Clone, Copy)]
 pub(crate) struct Ty(&'static Interned);
@@ -113,6 +115,11 @@ impl Ty {
             Shape::Scalar(kind) => kind == ScalarKind::Opaque,
             Shape::Record { .. } => false,
         }
+    }
+
+    /// Whether records may be placed in this: C code keeps a workspace in a long array of integers, for its alignment.
+    pub fn is_storage(self) -> bool {
+        self.is_raw() || (self.size >= LEAST_WORKSPACE && self.scalar_kind() == Some(ScalarKind::Integer))
     }
 
     /// Where the array starts that may run past the end of this type. C code declares it with no bound, or with one.

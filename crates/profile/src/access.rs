@@ -79,8 +79,10 @@ pub enum UnknownReason {
     NoEvidence,
     /// The evidence names more than one type or member.
     Conflict,
-    /// Literals, jump tables and the dynamic linker's tables, which no variable describes.
+    /// Literals, jump tables and unwind tables, which no variable describes.
     CompilerData,
     /// A table of counters was full.
     Overflow,
+    /// The global offset table, through which code reaches other modules.
+    Linkage,
 }

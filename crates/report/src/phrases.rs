@@ -19,6 +19,7 @@ pub fn reason(reason: UnknownReason) -> &'static str {
         UnknownReason::NoEvidence => "no type evidence",
         UnknownReason::Conflict => "conflicting types",
         UnknownReason::CompilerData => "compiler data",
+        UnknownReason::Linkage => "the linker's tables",
         UnknownReason::Overflow => "counters full",
     }
 }

@@ -100,8 +100,8 @@ pub(crate) enum Place {
     Value(Expression),
     /// It gives their address.
     Memory(Expression),
-    /// It gives the address of their address.
-    Indirect(Expression),
+    /// It gives the address of a pointer, and they lie this far from where that points, as a closure's captures do.
+    Indirect(Expression, i64),
 }
 
 /// Where a part of a variable is during a range of the code.
@@ -189,6 +189,8 @@ struct Machine {
     depth: usize,
     /// The top of the stack has been dereferenced.
     loaded: bool,
+    /// What has been added since.
+    added: i64,
     is_value: bool,
     failed: bool,
 }
@@ -203,6 +205,10 @@ impl Machine {
         let result = match operation {
             Operation::StackValue => {
                 self.is_value = true;
+                return Some(());
+            }
+            Operation::PlusConstant { value } if self.loaded && self.added == 0 => {
+                self.added = i32::try_from(value).ok()?.into();
                 return Some(());
             }
             _ if self.loaded => return None,
@@ -245,7 +251,8 @@ impl Machine {
         let top = self.pop().filter(|top| !self.failed && top.as_number().is_none())?;
         Some(match (self.loaded, self.is_value) {
             (false, true) => Place::Value(top),
-            (true, false) => Place::Indirect(top),
+            (true, false) => Place::Indirect(top, self.added),
+            (true, true) if self.added != 0 => return None,
             _ => Place::Memory(top),
         })
     }

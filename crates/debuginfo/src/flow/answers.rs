@@ -29,15 +29,25 @@ impl Analysis {
             Operand::StringDestination => (point_at(&self.steps, address)?, x86::STRING_DESTINATION),
             Operand::Memory => return self.memory_evidence(query, point_at(&self.steps, address)?),
         };
-        let found = query.choose(self.trace.register(register, point), self.spot(point), 0);
-        Some(Evidence { pointees: pointees(image, found), ..Evidence::default() })
+        Some(Evidence {
+            pointees: self.accessed(query, self.trace.register(register, point), point, 0),
+            ..Evidence::default()
+        })
+    }
+
+    fn accessed(&self, query: Query, address: Value, point: Point, width: u64) -> Vec<Pointee> {
+        let mut found = query.choose(address, self.spot(point), width);
+        if found.is_empty() && address.node() != Some(NodeId::IMAGE) {
+            found.extend(query.primitive(point, width));
+        }
+        pointees(query.image, found)
     }
 
     fn memory_evidence(&self, query: Query, point: Point) -> Option<Evidence> {
         let (memory, touch) = (self.steps[point].memory?, self.trace.touches[point]);
-        let pointees = pointees(query.image, query.choose(touch.address?, self.spot(point), memory.width.into()));
+        let pointees = self.accessed(query, touch.address?, point, memory.width.into());
         let displacement = touch.address.filter(|address| address.node().is_some()).map(|address| address.offset);
-        let mut evidence = Evidence { pointees, kind: memory.kind, value_pointee: None, displacement };
+        let mut evidence = Evidence { pointees, kind: self.kind_at(point), value_pointee: None, displacement };
         if let Some(word) = touch.word.filter(|word| !word.is_constant()) {
             evidence.value_pointee = self.word_pointee(query, word, point);
             let node = word.node();
@@ -46,12 +56,33 @@ impl Analysis {
             {
                 evidence.kind = OperandKind::Pointer;
             } else if node.is_some_and(|node| {
-                self.integers.contains(&node) || matches!(self.trace.values.origin(node), Origin::Number)
+                self.integers.contains(&node)
+                    || matches!(self.trace.values.origin(node), Origin::Number | Origin::Quotient)
             }) {
                 evidence.kind = OperandKind::Integer;
             }
         }
         Some(evidence)
+    }
+
+    /// What a step takes its memory for. For a plain move, the step that next uses the register or last set it tells.
+    fn kind_at(&self, point: Point) -> OperandKind {
+        let step = &self.steps[point];
+        let block = self.graph.blocks[self.graph.block_of(point)].points.clone();
+        let telling = match (step.kind, step.op, step.operands) {
+            (OperandKind::Unknown, Op::Load(to) | Op::Multiple(to, _), _) => {
+                let value = self.trace.register(to, point + 1);
+                let mut later = (point + 1..block.end).take_while(|&at| self.trace.register(to, at) == value);
+                later.find(|&at| self.steps[at].operands.contains(&Some(to)))
+            }
+            (OperandKind::Unknown, _, [None, Some(from)]) if step.memory.is_some_and(|memory| memory.writes) => {
+                let value = self.trace.register(from, point);
+                (block.start..point).rfind(|&at| self.trace.register(from, at) != value)
+            }
+            _ => return step.kind,
+        };
+        let kind = telling.map(|at| self.steps[at].kind);
+        kind.filter(|kind| !matches!(kind, OperandKind::Float | OperandKind::Vector)).unwrap_or_default()
     }
 
     /// Whether the code adds only a constant to `node` to reach memory.
@@ -120,21 +151,25 @@ impl Analysis {
         Some(pointees(image, found))
     }
 
-    pub fn returns_call_result(&self, return_address: u64) -> bool {
-        let Some(result) = self.call_before(return_address).and_then(|call| self.result_of(call)) else { return false };
+    /// The largest step wins: a wrapper that skips a header still returns a null result as it is.
+    pub fn returns_call_result(&self, return_address: u64) -> Option<u64> {
+        let result = self.result_of(self.call_before(return_address)?)?;
         let returns = (0..self.steps.len()).filter(|&point| self.steps[point].flow == Flow::Return);
         let mut pending: Vec<Value> = returns.map(|point| self.trace.register(x86::RESULT, point)).collect();
-        let mut seen = FxHashSet::default();
+        let (mut seen, mut step) = (FxHashSet::default(), None);
         while let Some(value) = pending.pop() {
-            match value.node().filter(|&node| value.offset == 0 && seen.insert(node)) {
-                Some(node) if node == result => return true,
-                Some(node) if let Origin::Join(inputs) = self.trace.values.origin(node) => {
-                    pending.extend(inputs.iter().map(|input| input.0))
+            match value.node() {
+                Some(node) if node == result => step = step.max(u64::try_from(value.offset).ok()),
+                Some(node)
+                    if let Origin::Join(inputs) = self.trace.values.origin(node)
+                        && seen.insert(node) =>
+                {
+                    pending.extend(inputs.iter().map(|input| input.0.plus(value.offset)))
                 }
                 _ => {}
             }
         }
-        false
+        step
     }
 }
 

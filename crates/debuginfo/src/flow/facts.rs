@@ -10,6 +10,8 @@ use std::ops::Range;
 
 /// How many blocks are searched for a fact that every path from a step reaches.
 const SEARCH_LIMIT: usize = 48;
+/// How far before an address in the frame the objects that may hold it are sought by their start.
+pub(super) const SMALL_OBJECT: i64 = 1024;
 
 #[derive(Clone)]
 pub(super) struct Sighting {
@@ -24,6 +26,7 @@ pub(super) struct Fact {
     pub sightings: Vec<Sighting>,
 }
 
+/// The facts of each form, in the order of their offsets.
 #[derive(Default)]
 pub(super) struct Facts(FxHashMap<FormId, Vec<Fact>>);
 
@@ -34,8 +37,9 @@ impl Facts {
             value.is_constant() || matches!(value.node(), Some(NodeId::LOST | NodeId::IMAGE | NodeId::THREAD_POINTER));
         let Some(view) = view.moved(value.offset.wrapping_neg()).filter(|_| !is_fixed) else { return false };
         let facts = self.0.entry(value.form).or_default();
-        let Some(fact) = facts.iter_mut().find(|fact| fact.view == view) else {
-            facts.push(Fact { view, sightings: vec![sighting] });
+        let alike = at_offsets(facts, view.offset..view.offset + 1);
+        let Some(fact) = facts[alike.clone()].iter_mut().find(|fact| fact.view == view) else {
+            facts.insert(alike.end, Fact { view, sightings: vec![sighting] });
             return true;
         };
         match fact.sightings.last_mut() {
@@ -51,9 +55,20 @@ impl Facts {
         self.0.get(&form).map_or(&[], Vec::as_slice)
     }
 
+    /// The facts that put `form + offset` near the start of an object. A large frame has too many to try them all.
+    pub fn near(&self, form: FormId, offset: i64) -> &[Fact] {
+        let (facts, start) = (self.of(form), offset.saturating_neg());
+        &facts[at_offsets(facts, start..start.saturating_add(SMALL_OBJECT))]
+    }
+
     pub fn all(&self) -> impl Iterator<Item = (FormId, &[Fact])> {
         self.0.iter().map(|(&form, facts)| (form, facts.as_slice()))
     }
+}
+
+fn at_offsets(facts: &[Fact], offsets: Range<i64>) -> Range<usize> {
+    let first_from = |offset| facts.partition_point(|fact| fact.view.offset < offset);
+    first_from(offsets.start)..first_from(offsets.end)
 }
 
 impl Sighting {
@@ -82,11 +97,14 @@ impl Fact {
         let (mut seen, mut next, mut reached) = (vec![spot.block], 0, false);
         while let Some(&id) = seen.get(next) {
             next += 1;
-            if next > 1 && self.sightings.iter().any(|sighting| sighting.blocks(graph).contains(&id)) {
+            let block = &graph.blocks[id];
+            let overlaps = |Sighting { points, .. }: &Sighting| {
+                points.start.max(block.points.start) < points.end.min(block.points.end)
+            };
+            if next > 1 && self.sightings.iter().any(overlaps) {
                 reached = true;
                 continue;
             }
-            let block = &graph.blocks[id];
             if block.exits
                 || seen.len() + block.successors.len() > SEARCH_LIMIT
                 || block.successors.iter().any(|&to| redefines(to))

@@ -16,6 +16,8 @@ use crate::{Source, vtables};
 /// An unknown whose views change more often than this gets none.
 const MAX_CHANGES: u8 = 8;
 const MAX_VIEWS: usize = 8;
+/// How many typed inputs of a join outweigh one with no type.
+const TYPED_FOR_EACH_UNTYPED: usize = 4;
 
 pub(super) struct Inference<'a> {
     pub analysis: &'a mut Analysis,
@@ -39,7 +41,8 @@ impl Inference<'_> {
         self.add_word_facts(true);
         self.add_join_facts(&nodes);
         self.solve(&nodes);
-        if self.add_word_facts(false) | self.find_arrays() {
+        self.analysis.arrays = self.query().find_arrays();
+        if self.add_word_facts(false) | !self.analysis.arrays.is_empty() {
             self.add_join_facts(&nodes);
             self.solve(&nodes);
         }
@@ -154,19 +157,27 @@ impl Inference<'_> {
 
     fn meet(&self, node: NodeId, inputs: &[(Value, Spot)]) -> Option<Vec<View>> {
         let mut met: Option<Vec<View>> = None;
-        let mut saw_frame = false;
+        let (mut saw_frame, mut typed, mut untyped) = (false, 0, 0);
         // A null pointer or a small number in its place is never followed.
         for &(value, spot) in inputs
             .iter()
             .filter(|input| !input.0.is_constant() && input.0 != Value::of(node) && !self.is_pending(input.0))
         {
             let mut views = Vec::new();
-            self.query().views(value, spot).into_iter().for_each(|(view, _)| insert(&mut views, view));
+            for (view, _) in self.query().views(value, spot) {
+                insert(&mut views, view);
+                view.walked_scalars(self.types).into_iter().for_each(|view| insert(&mut views, view));
+            }
             // Accesses to the frame are not asked about, so an address in it need not have a type.
             if views.is_empty() && self.analysis.trace.values.stack_base(value).is_some() {
                 saw_frame = true;
                 continue;
             }
+            if views.is_empty() {
+                untyped += 1;
+                continue;
+            }
+            typed += 1;
             if let Some(known) = met.filter(|known| *known != views) {
                 let pairs = known.iter().flat_map(|one| views.iter().filter_map(|other| one.meet(*other, self.types)));
                 let mut common = Vec::new();
@@ -179,6 +190,10 @@ impl Inference<'_> {
                 return Some(views);
             }
             met = Some(views);
+        }
+        // The many paths to an interpreter's dispatch carry one variable, even if a few have lost sight of it.
+        if untyped * TYPED_FOR_EACH_UNTYPED > typed {
+            return Some(Vec::new());
         }
         let waits = inputs.iter().any(|input| self.is_pending(input.0));
         met.or_else(|| (saw_frame || !waits).then(Vec::new))
@@ -284,42 +299,5 @@ impl Inference<'_> {
                 }
             }
         }
-    }
-
-    /// Notes the records that the function indexes or steps over. Returns whether there are any.
-    fn find_arrays(&mut self) -> bool {
-        let mut arrays: Vec<_> = self
-            .analysis
-            .inherited
-            .iter()
-            .flatten()
-            .flatten()
-            .filter(|view| view.extent >= Extent::Array)
-            .map(|view| view.ty)
-            .collect();
-        for (point, touch) in self.analysis.trace.touches.iter().enumerate() {
-            let spot = self.analysis.spot(point);
-            if let Some(address) = touch.address.filter(|address| address.node().is_none()) {
-                arrays.extend(
-                    self.query()
-                        .views(address, spot)
-                        .iter()
-                        .filter(|(view, _)| view.extent >= Extent::Array)
-                        .map(|(view, _)| view.ty),
-                );
-            }
-            // `stack->top++` stores a pointer that is one element from the one that was loaded.
-            if let (Some(address), Some(word)) = (touch.address, touch.word.filter(|word| word.offset != 0))
-                && let Some(Origin::Load(from, _)) = word.node().map(|node| self.analysis.trace.values.origin(node))
-                && *from == address
-            {
-                let stepped = self.query().contents(address, spot, Source::Use).into_iter();
-                arrays.extend(
-                    stepped.map(|view| view.ty).filter(|&ty| word.offset.checked_rem(self.types.size(ty)) == Some(0)),
-                );
-            }
-        }
-        self.analysis.arrays = arrays.into_iter().filter(|&ty| self.types.is_record(ty)).collect();
-        !self.analysis.arrays.is_empty()
     }
 }

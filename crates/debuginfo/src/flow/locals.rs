@@ -1,7 +1,7 @@
 //! From the locations of a function's variables to facts about its values.
 
 use super::Analysis;
-use super::facts::Sighting;
+use super::facts::{SMALL_OBJECT, Sighting};
 use super::values::{NodeId, Origin, Value};
 use super::view::View;
 use crate::code::{Flow, Point, Register};
@@ -42,6 +42,14 @@ impl Analysis {
                 }
             }
         }
+        self.frame.sort_by_key(|variable| (variable.size > SMALL_OBJECT, variable.start));
+    }
+
+    /// The variables that may hold an address: the small ones that start shortly before it, and all the large ones.
+    pub(super) fn frame_variables_near(&self, address: Value) -> impl Iterator<Item = &FrameVariable> {
+        let (small, large) = self.frame.split_at(self.frame.partition_point(|variable| variable.size <= SMALL_OBJECT));
+        let first = small.partition_point(|variable| variable.start <= address.plus(-SMALL_OBJECT));
+        small[first..].iter().take_while(move |variable| variable.start <= address).chain(large)
     }
 
     fn frame_registers(&self, function: &Entry) -> FrameRegisters {
@@ -97,7 +105,7 @@ impl Analysis {
 
     fn add_piece(&mut self, types: &Types, frame: &FrameRegisters, ty: TypeId, piece: &Piece, sighting: Sighting) {
         let offset = piece.offset as i64;
-        let (expression, indirect) = match piece.place {
+        let (expression, indirect, offset) = match piece.place {
             Place::Value(expression) => {
                 match types.referent_at(ty, offset).filter(|_| piece.size.is_none_or(|size| size == WORD)) {
                     Some(referent) => self.add_fact(frame, &expression, View::of(referent, Source::Variable), sighting),
@@ -106,8 +114,8 @@ impl Analysis {
                 }
                 return;
             }
-            Place::Memory(expression) => (expression, false),
-            Place::Indirect(expression) => (expression, true),
+            Place::Memory(expression) => (expression, false, offset),
+            Place::Indirect(expression, added) => (expression, true, offset - added),
         };
         let view = View::new(ty, offset, Extent::One, Source::Variable);
         let whole_scope =

@@ -3,7 +3,7 @@
 use super::graph::BlockId;
 use super::signature::Returns;
 use super::values::{NodeId, Origin, Spot, Value, Values, gcd};
-use crate::code::{Anchor, Op, Point, Register, Step, Sum};
+use crate::code::{Anchor, LEAST_RECIPROCAL, Op, Point, Register, Step, Sum};
 use crate::x86::{self, FRAME_POINTER, REGISTERS, STACK_POINTER, WORD};
 use std::rc::Rc;
 
@@ -51,7 +51,7 @@ pub(super) struct Touch {
 
 pub(super) struct Machine {
     pub values: Values,
-    /// The places in the frame whose address the code takes.
+    /// The places in the frame whose address the code takes, in order.
     pub escaped: Vec<Value>,
     spot: Spot,
 }
@@ -85,20 +85,42 @@ impl Machine {
     /// Adds values. When the terms are too many, those that cannot be a pointer become one unknown multiple.
     fn add(&mut self, parts: impl Iterator<Item = (Value, i32)> + Clone, constant: i64) -> Value {
         if let Some(sum) = self.values.sum(parts.clone(), constant) {
-            return sum;
+            // In `x - n * (x / n)`, what was added to `x` says nothing about the remainder, and so nothing about which
+            // array of a record it indexes.
+            let is_remainder = self.quotient_factor(sum).is_some_and(|factor| factor < 0)
+                && self.values.form(sum.form).terms().iter().any(|term| term.1 == 1);
+            return if is_remainder { self.multiple(1) } else { sum };
         }
         let (mut kept, mut stride, mut offset) = (Vec::new(), 0, constant);
         for (value, factor) in parts {
             offset = offset.wrapping_add(value.offset.wrapping_mul(factor.into()));
             for &(node, own) in self.values.form(value.form).terms() {
                 match i64::from(own) * i64::from(factor) {
-                    1 if !matches!(self.values.origin(node), Origin::Number) => kept.push((Value::of(node), 1)),
+                    1 if !matches!(self.values.origin(node), Origin::Number | Origin::Quotient) => {
+                        kept.push((Value::of(node), 1))
+                    }
                     factor => stride = gcd(stride, factor.unsigned_abs()),
                 }
             }
         }
         kept.push((self.multiple(stride), 1));
         self.values.sum(kept, offset).unwrap_or_else(|| self.fresh(Origin::Unknown))
+    }
+
+    fn quotient_factor(&self, value: Value) -> Option<i32> {
+        let form = self.values.form(value.form);
+        form.terms().iter().find(|term| matches!(self.values.origin(term.0), Origin::Quotient)).map(|term| term.1)
+    }
+
+    fn product(&mut self, one: Value, other: Value) -> Value {
+        let (constant, value) = if one.is_constant() { (one, other) } else { (other, one) };
+        match i32::try_from(constant.offset) {
+            _ if !constant.is_constant() => self.fresh(Origin::Number),
+            Ok(factor) if u64::from(factor.unsigned_abs()) < LEAST_RECIPROCAL => {
+                self.add([(value, factor)].into_iter(), 0)
+            }
+            _ => self.fresh(Origin::Quotient),
+        }
     }
 
     fn multiple(&mut self, factor: u64) -> Value {
@@ -137,10 +159,20 @@ impl Machine {
             if !self.values.is_slot(value) {
                 value = self.fresh(Origin::Stack);
             }
-        } else if register != FRAME_POINTER && self.values.is_slot(value) && !self.escaped.contains(&value) {
-            self.escaped.push(value);
+        } else if register != FRAME_POINTER
+            && self.values.is_slot(value)
+            && let Err(at) = self.escaped.binary_search(&value)
+        {
+            self.escaped.insert(at, value);
         }
         state.registers[register.index()] = value;
+    }
+
+    fn clobber(&mut self, state: &mut State, mask: u32) {
+        for register in (0..REGISTERS as u8).map(Register).filter(|register| mask & register.bit() != 0) {
+            let value = self.fresh(Origin::Unknown);
+            self.set(state, register, value);
+        }
     }
 
     fn pop(&mut self, state: &mut State, to: Register, top: Value) {
@@ -161,8 +193,12 @@ impl Machine {
         if returns == Returns::TwoWords {
             state.registers[x86::SECOND_RESULT.index()] = self.fresh(Origin::Unknown);
         }
-        if !state.slots.is_empty() {
-            self.escaped.iter().for_each(|&address| state.forget(address, ESCAPED_BYTES));
+        let may_change = |&(slot, _): &(Value, Value)| {
+            let nearest = self.escaped.partition_point(|address| address.plus(ESCAPED_BYTES) <= slot);
+            self.escaped.get(nearest).is_some_and(|&address| address < slot.plus(WORD as i64))
+        };
+        if state.slots.iter().any(may_change) {
+            Rc::make_mut(&mut state.slots).retain(|slot| !may_change(slot));
         }
     }
 
@@ -179,6 +215,15 @@ impl Machine {
                 (to, self.narrow(value))
             }
             Op::Multiple(to, factor) => (to, self.multiple(factor)),
+            Op::Product(to, by) => (to, self.product(register(state, to), register(state, by))),
+            Op::Shift(to) => {
+                let is_quotient = self.quotient_factor(register(state, to)).is_some();
+                (to, self.fresh(if is_quotient { Origin::Quotient } else { Origin::Number }))
+            }
+            Op::Divide(to, clobbered) => {
+                self.clobber(state, clobbered);
+                (to, self.fresh(Origin::Quotient))
+            }
             Op::Load(to) => (to, *word.insert(self.load(state, at))),
             Op::AddLoad(to, sign) => {
                 let loaded = *word.insert(self.load(state, at));
@@ -224,10 +269,7 @@ impl Machine {
             Op::Leave => self.pop(state, FRAME_POINTER, state.registers[FRAME_POINTER.index()]),
             Op::Call => self.call(state, returns),
             Op::Clobber(mask) => {
-                for register in (0..REGISTERS as u8).map(Register).filter(|register| mask & register.bit() != 0) {
-                    let value = self.fresh(Origin::Unknown);
-                    self.set(state, register, value);
-                }
+                self.clobber(state, mask);
                 if let Some(memory) = step.memory.filter(|memory| memory.writes) {
                     state.forget(at, memory.width.into());
                 }

@@ -5,6 +5,7 @@
 //! whatever applies to it (`query`, `answers`).
 
 mod answers;
+mod arrays;
 mod containers;
 mod counters;
 mod facts;
@@ -12,6 +13,7 @@ mod graph;
 mod infer;
 mod locals;
 mod machine;
+mod primitives;
 mod query;
 mod signature;
 mod trace;
@@ -53,8 +55,8 @@ pub(crate) struct Analysis {
     counters: FxHashMap<NodeId, Counter>,
     /// The loaded words that integer variables hold.
     integers: FxHashSet<NodeId>,
-    /// The records that the function indexes or steps over.
-    arrays: FxHashSet<TypeId>,
+    /// The pointers that the function indexes or steps, with the records that they step over.
+    arrays: FxHashSet<(arrays::Pointer, TypeId)>,
 }
 
 impl Analysis {

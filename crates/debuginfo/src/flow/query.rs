@@ -52,10 +52,11 @@ impl Query<'_> {
             let (node, index) = (Value { form: id, offset: 0 }.node(), form.select(all & !mask));
             let offset = self.first_offset(value.offset, &index);
             let mut add = |view: Option<View>, rank| {
+                let view = view.map(|view| node.map_or(view, |node| self.with_extent(node, view)));
                 found.extend(view.and_then(|view| self.indexed(view, &index)).map(|view| (view, rank)))
             };
             let on_stack = trace.values.stack_base(Value { form: id, offset: 0 }).is_some();
-            for fact in facts.of(id) {
+            for fact in if on_stack { facts.near(id, offset) } else { facts.of(id) } {
                 let view = fact
                     .view
                     .moved(offset)
@@ -104,7 +105,7 @@ impl Query<'_> {
                 && variable.start.form == address.form
                 && variable.points.contains(&spot.point)
         };
-        self.analysis.frame.iter().filter(includes).map(|variable| {
+        self.analysis.frame_variables_near(address).filter(includes).map(|variable| {
             let depth = scopes.iter().position(|&scope| scope == variable.scope);
             (variable, depth.map_or(Rank::OutOfScope, |depth| Rank::InScope { depth, elsewhere: false }))
         })
@@ -234,7 +235,7 @@ impl Query<'_> {
         kept.into_iter().map(|(found, _)| found).collect()
     }
 
-    /// Takes a pointer whose extent is unknown for one to an array where the rest of the function bears that out.
+    /// Takes a pointer whose extent is unknown for one to an array, if it leads to scalars of the width of the access.
     fn locate(&self, view: View, width: u64, any_record: bool) -> Option<Located> {
         let (found, ty) = (view.locate(self.types)?, self.types.get(view.ty));
         if found.inside || view.extent != Extent::Unknown || (0..ty.size as i64).contains(&found.view.offset) {
@@ -247,7 +248,7 @@ impl Query<'_> {
                     && view.offset.checked_rem(ty.size as i64) == Some(0)
                     && (width == ty.size || width >= 2 * WORD || width == 0)
             }
-            _ => self.analysis.arrays.contains(&view.ty),
+            _ => false,
         };
         if is_array { View { extent: Extent::Array, ..view }.locate(self.types) } else { Some(found) }
     }

@@ -32,6 +32,8 @@ pub(super) enum Origin {
     Unknown,
     /// Certainly no pointer.
     Number,
+    /// A number on the way to a quotient.
+    Quotient,
     /// The stack pointer, after a change that cannot be followed.
     Stack,
     Load(Value, Point),

@@ -117,6 +117,13 @@ impl View {
         Some(Located { view: self, index, inside: types.holds(self.ty, self.offset), folded })
     }
 
+    /// The view of the scalars in the flexible array that the value walks. It lasts however far the value steps back.
+    pub fn walked_scalars(self, types: &Types) -> Option<Self> {
+        let array = types.array_at(self.ty, self.offset, Some(self.strides[0]).filter(|&stride| stride != 0)?)?;
+        let is_plain = array.count.is_none() && !types.is_record(array.element) && self.offset == array.start;
+        is_plain.then(|| Self::new(array.element, 0, Extent::Array, self.source))
+    }
+
     /// What is true of a value that has either view.
     pub fn meet(self, other: Self, types: &Types) -> Option<Self> {
         self.meet_as_one_type(other, types).or_else(|| self.meet_inside(other, types))

@@ -6,13 +6,10 @@ use crate::dwarf::{Entry, EntryId};
 use crate::{Bits, Field, FieldRole, Language, RecordKind, ScalarKind, Shape, Type, TypeId};
 use gimli::{AttributeValue, Operation};
 
-/// Templates that hold one value of their first argument in an array of bytes.
-const RAW_STORAGE: [&str; 2] = ["__gnu_cxx::__aligned_membuf<", "__gnu_cxx::__aligned_buffer<"];
-
 /// Rust describes its SIMD vectors as structs.
 const RUST_VECTORS: &str = "core::core_arch::x86::__m";
 
-pub(super) fn type_arguments<'a>(record: &Entry<'a>) -> impl Iterator<Item = Option<EntryId>> + use<'a> {
+pub(crate) fn type_arguments<'a>(record: &Entry<'a>) -> impl Iterator<Item = Option<EntryId>> + use<'a> {
     let mut in_pack = false;
     record.descendants().filter_map(move |(depth, entry)| {
         if depth == 1 {
@@ -45,9 +42,10 @@ impl Builder<'_> {
                 _ => {}
             }
         }
-        if RAW_STORAGE.iter().any(|prefix| name.starts_with(prefix)) {
-            self.fill_storage(entry, size, &mut fields);
+        if let Some(inner) = self.wrapped(entry, &name, size) {
+            return Some(inner);
         }
+        self.fill_storage(entry, &name, &mut fields);
         let has_virtual_bases = self.has_virtual_bases(&fields);
         if has_virtual_bases {
             fields = self.place_virtual_bases(entry, fields, size);
@@ -121,15 +119,6 @@ impl Builder<'_> {
         };
         let tag = tag.filter(|tag| !in_niche(tag)).map(|tag| Field { name: "tag".into(), role: FieldRole::Tag, ..tag });
         tag.into_iter().chain(fields).collect()
-    }
-
-    fn fill_storage(&mut self, record: &Entry, size: u64, fields: &mut [Field]) -> Option<()> {
-        let argument = type_arguments(record).next()??;
-        let ty = self.build(argument).filter(|&ty| self.types.get(ty).size <= size)?;
-        let storage = fields.iter_mut().find(|field| field.role == FieldRole::Member)?;
-        storage.ty = ty;
-        storage.spelling = spelling::declared(self.types.dwarf.entry(argument), Language::Cpp);
-        Some(())
     }
 
     /// Gives each field of an unknown type the room up to the next field.

@@ -2,7 +2,7 @@
 
 use super::calls::{decoder, fixed_target};
 use crate::OperandKind;
-use crate::code::{Anchor, Flow, Memory, Op, Register, Step, Sum, Target};
+use crate::code::{Anchor, Flow, LEAST_RECIPROCAL, Memory, Op, Register, Step, Sum, Target};
 use crate::image::Image;
 use crate::symbols::Word;
 use iced_x86::{
@@ -72,7 +72,6 @@ impl Lifter<'_> {
         let mut memory = has_memory.then(|| self.address(instruction)).flatten().map(|address| Memory {
             address,
             width: instruction.memory_size().size() as u32,
-            kind: kind(instruction),
             writes: false,
         });
         let followed = if has_memory && memory.is_none() { None } else { self.op(instruction) };
@@ -97,6 +96,8 @@ impl Lifter<'_> {
             target,
             string_width,
             is_padding,
+            operands: [0, 1].map(|at| general(instruction.op_register(at))),
+            kind: kind(instruction, has_memory),
         }
     }
 
@@ -206,7 +207,15 @@ impl Lifter<'_> {
             (M::And, Wide(to), Immediate(mask @ 1..)) | (M::And, Half(to), Immediate(mask)) => {
                 Op::Multiple(to, 1 << mask.trailing_zeros().min(16))
             }
-            (M::Shr | M::Sar, Wide(to) | Half(to), _) => Op::Multiple(to, 1),
+            (M::Shr | M::Sar, Wide(to) | Half(to), _) => Op::Shift(to),
+            (M::Mul | M::Imul, ..) if instruction.op_count() == 1 && instruction.op0_register().size() >= 4 => {
+                Op::Divide(super::RDX, super::RAX.bit())
+            }
+            (M::Mulx, Wide(to), Wide(low)) => Op::Divide(to, low.bit()),
+            (M::Imul, Wide(to), _) if matches!(value(instruction, 2), Immediate(factor) if factor.unsigned_abs() >= LEAST_RECIPROCAL) => {
+                Op::Divide(to, 0)
+            }
+            (M::Imul, Wide(to), Wide(from)) if instruction.op_count() == 2 => Op::Product(to, from),
             (_, Wide(to), Wide(from)) if is_select(instruction) => Op::Select(to, Some(from)),
             (_, Wide(to), Word) if is_select(instruction) => Op::Select(to, None),
             (_, Wide(to) | Half(to), _)
@@ -246,20 +255,21 @@ fn is_select(instruction: &Instruction) -> bool {
     instruction.condition_code() != iced_x86::ConditionCode::None
 }
 
-fn kind(instruction: &Instruction) -> OperandKind {
+fn kind(instruction: &Instruction, has_memory: bool) -> OperandKind {
     use Mnemonic as M;
+    let size = if has_memory { instruction.memory_size().size() } else { instruction.op0_register().size() };
     match (instruction.memory_size(), instruction.mnemonic()) {
-        (MemorySize::Float16 | MemorySize::Float32 | MemorySize::Float64 | MemorySize::Float80, _) => {
-            OperandKind::Float
-        }
-        (size, _) if size.size() >= 16 => OperandKind::Vector,
-        (_, M::Call | M::Jmp) => OperandKind::Pointer,
         (_, M::Cvtsi2sd | M::Cvtsi2ss | M::Vcvtsi2sd | M::Vcvtsi2ss | M::Fild | M::Movsx | M::Movsxd) => {
             OperandKind::Integer
         }
+        (MemorySize::Float16 | MemorySize::Float32 | MemorySize::Float64 | MemorySize::Float80, _) if has_memory => {
+            OperandKind::Float
+        }
+        _ if size >= 16 && has_memory => OperandKind::Vector,
+        (_, M::Call | M::Jmp) => OperandKind::Pointer,
         (_, M::Imul | M::Mul | M::Idiv | M::Div | M::Neg | M::Shl | M::Sar) => OperandKind::Integer,
-        // A whole word that is added may as well be a pointer.
-        (size, M::Add | M::Sub | M::Inc | M::Dec) if size.size() < 8 => OperandKind::Integer,
+        (_, M::Add | M::Sub | M::Inc | M::Dec) if size < 8 => OperandKind::Integer,
+        (_, M::Add | M::Sub | M::Inc | M::Dec) => OperandKind::IntegerOrPointer,
         _ => OperandKind::Unknown,
     }
 }

@@ -87,8 +87,8 @@ fn allocations_take_the_type_of_their_use() {
         };
         let result = |address| module.call_result(address).first().map(|found| module.ty(found.ty).name.as_str());
         let (inner, outer) = (call("checked_alloc", "malloc"), call("case_fresh", "checked_alloc"));
-        assert_eq!((result(inner), module.returns_call_result(inner)), (None, true), "{line}");
-        assert_eq!((result(outer), module.returns_call_result(outer)), (Some("edge"), false), "{line}");
+        assert_eq!((result(inner), module.returns_call_result(inner)), (None, Some(0)), "{line}");
+        assert_eq!((result(outer), module.returns_call_result(outer)), (Some("edge"), None), "{line}");
         assert_eq!(result(call("case_either", "checked_alloc")), None, "{line}");
 
         let buffer = &module.evidence(call("case_buffer", "fill"), Operand::CallArgument(0)).pointees[0];

@@ -55,7 +55,8 @@ fn meaning(reason: UnknownReason) -> &'static str {
         UnknownReason::NoDebugInfo => parts::HOW_TO_GET_TYPES,
         UnknownReason::NoEvidence => "neither the code nor the object gives the address a type",
         UnknownReason::Conflict => "the evidence names more than one type, and memops does not guess",
-        UnknownReason::CompilerData => "literals, jump tables and the dynamic linker's tables",
+        UnknownReason::CompilerData => "literals and jump tables",
+        UnknownReason::Linkage => "loads of addresses from the GOT, as each call into a shared library makes",
         UnknownReason::Overflow => "a table of counters was full",
     }
 }

@@ -1,0 +1,105 @@
+//! Records generated programs whose counts are known, and compares.
+//!
+//! `MEMOPS_TEST_SEEDS=0..200 cargo test --test generated -- --nocapture` runs more of them and prints the totals.
+//! `MEMOPS_TEST_SOURCES=FOLDER` keeps their sources.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod program;
+mod random;
+mod structs;
+
+use program::{Expected, Program};
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+/// Both compilers at -O2, -O0 and -O3.
+const DEFAULT_SEEDS: Range<u64> = 0..6;
+
+#[derive(Default)]
+struct Score {
+    /// Counts above the truth: accesses that got another member's name.
+    wrong: Vec<String>,
+    /// Counts below the truth: accesses that stayed unknown, or were credited only to an embedded struct.
+    short: Vec<String>,
+    members: u64,
+    accesses: u64,
+    named: u64,
+}
+
+#[test]
+fn no_member_gets_an_access_of_another() {
+    if !common::requirement::available(&["gcc", "clang"]) {
+        return;
+    }
+    let mut score = Score::default();
+    let seeds = seeds();
+    for seed in seeds.clone() {
+        let program = Program::new(seed);
+        if let Some(folder) = std::env::var_os("MEMOPS_TEST_SOURCES") {
+            std::fs::write(std::path::Path::new(&folder).join(format!("{seed}.c")), &program.source).unwrap();
+        }
+        score.add(&format!("seed {seed} ({})", program.compiler.join(" ")), &program.expected, &record(&program));
+    }
+    let share = score.named as f64 / score.accesses as f64;
+    println!("{}", score.short.join("\n"));
+    println!(
+        "seeds {seeds:?}: {} members accessed, {} too high, {} too low; {:.2}% of their counts found",
+        score.members,
+        score.wrong.len(),
+        score.short.len(),
+        100.0 * share
+    );
+    assert!(score.wrong.is_empty(), "{}", score.wrong.join("\n"));
+    assert!(share > 0.85, "only {share} of the accesses were named");
+}
+
+impl Score {
+    fn add(&mut self, label: &str, expected: &Expected, found: &Expected) {
+        for key in expected.keys().chain(found.keys()).collect::<BTreeSet<_>>() {
+            let [truth, counted] = [expected, found].map(|counts| counts.get(key).copied().unwrap_or_default());
+            let line = format!("{label}: {}::{} has {counted:?} reads and writes, not {truth:?}", key.0, key.1);
+            if counted[0] > truth[0] || counted[1] > truth[1] {
+                self.wrong.push(line);
+            } else if counted != truth {
+                self.short.push(line);
+            }
+            self.members += u64::from(truth != [0, 0]);
+            self.accesses += truth[0] + truth[1];
+            self.named += counted[0].min(truth[0]) + counted[1].min(truth[1]);
+        }
+    }
+}
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("MEMOPS_TEST_SEEDS") else { return DEFAULT_SEEDS };
+    let (first, end) = text.split_once("..").expect("MEMOPS_TEST_SEEDS is a range, such as 0..200");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+fn record(program: &Program) -> Expected {
+    let sandbox = common::Sandbox::new();
+    sandbox.compile(&program.compiler.join(" "), "program.c", &program.source);
+    let outcome = sandbox.memops(&["record", "-q", "--no-cache-model", "--", "./program"]);
+    assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+    let report = sandbox.json(&["report", "types"]);
+    let mut found = Expected::new();
+    for ty in report["types"].as_array().unwrap() {
+        let name = ty["name"].as_str().unwrap();
+        if name.strip_prefix('s').is_none_or(|number| number.parse::<u32>().is_err()) {
+            continue;
+        }
+        for member in ty["members"].as_array().unwrap() {
+            let path = member["path"].as_str().unwrap().replace("[]", "");
+            let steps: Vec<_> = path.split('.').collect();
+            // A member's name starts with that of its struct, which is how an embedded struct gets its share.
+            for (depth, step) in steps.iter().enumerate() {
+                let owner = step.split('_').next().unwrap();
+                let total = found.entry((owner.to_owned(), steps[depth..].join("."))).or_default();
+                total[0] += member["reads"].as_u64().unwrap();
+                total[1] += member["writes"].as_u64().unwrap();
+            }
+        }
+    }
+    found
+}
