@@ -259,11 +259,12 @@ fn is_in_every_block(root: &Root, min_size: u64) -> bool {
     root.bases.stride != 0 || root.bases.first.saturating_add(root.ty.least_size()) <= min_size
 }
 
-/// Whether `guest` starts in raw storage of `host`.
+/// Whether `guest` starts in raw storage of `host`, or after its last fixed member, where its flexible array must end.
 pub(crate) fn hosts(host: &Root, guest: &Root) -> bool {
+    let is_behind = host.open && guest.bases.first >= host.bases.first.saturating_add(host.ty.least_size());
     host.ty != guest.ty
         && (host.bases.first < guest.bases.first || host.ty.rank() > guest.ty.rank())
-        && host.has_leaf(single(guest.bases.first), &|leaf, _| leaf.is_raw())
+        && (is_behind || host.has_leaf(single(guest.bases.first), &|leaf, _| leaf.is_raw()))
 }
 
 /// Whether a pointer to `scalar` can point to this offset of a member.
