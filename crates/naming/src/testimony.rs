@@ -1,6 +1,7 @@
 //! The questions that the join asks of a module's code.
 
 use crate::claim::{Claim, Testimony, reconcile};
+use crate::locks::is_lock_function;
 use crate::modules::ModuleNames;
 use crate::types::Ty;
 use memops_debuginfo as debuginfo;
@@ -84,7 +85,9 @@ fn asked_operand(debug: &debuginfo::Module, address: u64, operand: Operand) -> O
         Operand::StringSource => Some(debuginfo::Operand::StringSource),
         Operand::StringDestination => Some(debuginfo::Operand::StringDestination),
         Operand::CallArgument(index) => {
-            is_string_function(&debug.callee(address)?).then_some(debuginfo::Operand::CallArgument(index))
+            let callee = debug.callee(address)?;
+            (is_string_function(&callee) || is_lock_function(&callee))
+                .then_some(debuginfo::Operand::CallArgument(index))
         }
         Operand::SystemCall => {
             BUFFER_IS_SECOND.contains(&debug.callee(address)?.as_str()).then_some(debuginfo::Operand::CallArgument(1))

@@ -92,10 +92,6 @@ impl Function {
         self.levels.iter().rev().find_map(|level| covering(level, address)).unwrap_or_default()
     }
 
-    pub fn entry(&self, scope: ScopeId) -> EntryId {
-        self.scopes[scope.0 as usize].entry
-    }
-
     /// `scope` and the scopes that it was inlined into.
     pub fn chain(&self, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
         std::iter::successors(Some(scope), |scope| self.scopes[scope.0 as usize].caller)

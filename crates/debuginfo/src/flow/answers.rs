@@ -36,11 +36,7 @@ impl Analysis {
     }
 
     fn accessed(&self, query: Query, address: Value, point: Point, width: u64) -> Vec<Pointee> {
-        let mut found = query.choose(address, self.spot(point), width);
-        if found.is_empty() && address.node() != Some(NodeId::IMAGE) {
-            found.extend(query.primitive(point, width));
-        }
-        pointees(query.image, found)
+        pointees(query.image, query.choose(address, self.spot(point), width))
     }
 
     fn memory_evidence(&self, query: Query, point: Point) -> Option<Evidence> {

@@ -214,6 +214,10 @@ impl Machine {
                 let value = self.evaluate(state, &sum);
                 (to, self.narrow(value))
             }
+            // Masking the low bits is one more way to scale a quotient.
+            Op::Multiple(to, 2..) if self.quotient_factor(register(state, to)).is_some() => {
+                (to, self.fresh(Origin::Quotient))
+            }
             Op::Multiple(to, factor) => (to, self.multiple(factor)),
             Op::Product(to, by) => (to, self.product(register(state, to), register(state, by))),
             Op::Shift(to) => {

@@ -13,7 +13,6 @@ mod graph;
 mod infer;
 mod locals;
 mod machine;
-mod primitives;
 mod query;
 mod signature;
 mod trace;

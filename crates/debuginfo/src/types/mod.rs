@@ -11,7 +11,6 @@ mod virtual_bases;
 
 pub(crate) use geometry::InnerArray;
 pub(crate) use pointers::{Extent, Referent};
-pub(crate) use record::type_arguments;
 
 use crate::dwarf::{Dwarf, Entry, EntryId};
 use crate::shared::Cache;

@@ -9,7 +9,7 @@ use gimli::{AttributeValue, Operation};
 /// Rust describes its SIMD vectors as structs.
 const RUST_VECTORS: &str = "core::core_arch::x86::__m";
 
-pub(crate) fn type_arguments<'a>(record: &Entry<'a>) -> impl Iterator<Item = Option<EntryId>> + use<'a> {
+pub(super) fn type_arguments<'a>(record: &Entry<'a>) -> impl Iterator<Item = Option<EntryId>> + use<'a> {
     let mut in_pack = false;
     record.descendants().filter_map(move |(depth, entry)| {
         if depth == 1 {

@@ -1,5 +1,5 @@
 // build: gcc -O2 -g
-// build: clang -O2 -g
+// build: gcc -O3 -g
 // A remainder's dividend does not move an index to the next array, and a helper may walk one member of each element.
 // expect: member("window", "recent").reads == 3000 and member("window", "older").reads == 0
 // expect: member("series", "values").reads == 1800 and member("series", "id").reads == 0
