@@ -92,12 +92,7 @@ impl Types {
             |&&typedef: &&EntryId| self.of(typedef).is_some_and(|of| self.stored(of).layout == self.stored(id).layout);
         let names =
             self.entry(id).and_then(|record| typedefs.get(&likeness(&record))).into_iter().flatten().filter(same);
-        sorted(
-            names
-                .filter_map(|&typedef| self.dwarf.entry(typedef)?.qualified_name())
-                .filter(|name| *name != ty.name)
-                .collect(),
-        )
+        sorted(names.filter_map(|&typedef| self.dwarf.entry(typedef)?.qualified_name()).collect())
     }
 }
 
