@@ -35,7 +35,7 @@ pub use layout::{LayoutError, Layouts, layout};
 
 use memops_debuginfo::Finder;
 use memops_observed::{Module, Observation};
-use memops_profile::{Mode, Process, Profile, Run};
+use memops_profile::{Mode, Pool, Profile, Run};
 use modules::Modules;
 use process::ProcessNames;
 use std::path::PathBuf;
@@ -54,7 +54,7 @@ pub struct Namer {
     modules: Modules,
     ahead: ahead::Ahead,
     tables: Mutex<Tables>,
-    processes: Mutex<Vec<Process>>,
+    processes: Mutex<Pool>,
 }
 
 impl Namer {
@@ -74,7 +74,7 @@ impl Namer {
     /// Names one process. Work on modules and instructions is shared with the other processes of the run.
     pub fn add(&self, observation: Observation) {
         let process = ProcessNames::new(self, &observation).into_process();
-        lock(&self.processes).push(process);
+        lock(&self.processes).add(process);
     }
 
     /// The profile, with its processes in the order of their start. This empties the namer.
@@ -88,15 +88,16 @@ impl Namer {
     /// A profile of processes that still run, and if asked of those that have ended. The namer goes on.
     pub fn snapshot(&self, run: Run, running: &[Observation], with_ended: bool) -> Profile {
         let mut processes = if with_ended { lock(&self.processes).clone() } else { Default::default() };
-        processes.extend(running.iter().map(|observation| ProcessNames::new(self, observation).into_process()));
+        running.iter().for_each(|observation| processes.add(ProcessNames::new(self, observation).into_process()));
         let mut profile = self.profile(run, processes, |tables| tables.profile.clone());
         // One that has ended since it was observed is there twice.
         profile.processes.dedup_by_key(|process| (process.identity.start_ns, process.identity.pid));
         profile
     }
 
-    fn profile(&self, run: Run, mut processes: Vec<Process>, shared: fn(&mut Tables) -> Profile) -> Profile {
-        processes.sort_by_key(|process| (process.identity.start_ns, process.identity.pid));
+    fn profile(&self, mut run: Run, pool: Pool, shared: fn(&mut Tables) -> Profile) -> Profile {
+        run.warnings.extend(pool.warning());
+        let processes = pool.finish();
         let modules = self.modules.all();
         let mut profile = {
             let mut tables = lock(&self.tables);
