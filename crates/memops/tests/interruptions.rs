@@ -44,6 +44,52 @@ int main(void) {
 }
 "#;
 
+/// Loses a block, then has each thread block in a call that the kernel does not restart after a stop. When its input
+/// ends, it lets them finish and prints their results. It handles no signal.
+const BLOCKED: &str = r#"
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+static int wake[2], full[2];
+static char bytes[1 << 20];
+static sigset_t awaited;
+void *volatile lost;
+
+static void *lose(void *unused) { return lost = malloc(4321), lost = NULL; }
+static void *in_sigtimedwait(void *unused) { return (void *)(long)sigtimedwait(&awaited, NULL, &(struct timespec){120}); }
+static void *in_writev(void *unused) { return (void *)writev(full[1], (struct iovec[]){{bytes, 1 << 19}, {bytes, 1 << 19}}, 2); }
+static void *in_epoll_wait(void *unused) {
+    struct epoll_event event = {EPOLLIN};
+    int set = epoll_create1(0);
+    epoll_ctl(set, EPOLL_CTL_ADD, wake[0], &event);
+    return (void *)(long)epoll_wait(set, &event, 1, 120000);
+}
+
+int main(void) {
+    void *(*const calls[])(void *) = {in_sigtimedwait, in_writev, in_epoll_wait}, *result;
+    pthread_t threads[3];
+    alarm(120);
+    pipe(wake), pipe(full);
+    sigaddset(&awaited, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &awaited, NULL);
+    pthread_create(threads, NULL, lose, NULL);
+    pthread_join(threads[0], NULL);
+    for (int i = 0; i < 3; i++) pthread_create(&threads[i], NULL, calls[i], NULL);
+    read(full[0], bytes, 1);
+    write(1, "ready\n", 6);
+    read(0, bytes, 1);
+    kill(getpid(), SIGUSR1);
+    write(wake[1], "", 1);
+    for (long got = 1; got < sizeof bytes;) got += read(full[0], bytes, sizeof bytes);
+    for (int i = 0; i < 3; i++) pthread_join(threads[i], &result), printf("%ld\n", (long)result);
+}
+"#;
+
 /// `memops record` on the waiter, in a process group of its own.
 struct Session {
     recorder: Child,
@@ -196,6 +242,30 @@ fn the_program_outlives_memops_and_the_earlier_recording_is_unharmed() {
         let kept = |name: &str| fs::read(sandbox.path(name)).is_ok_and(|bytes| bytes == earlier);
         assert!(kept("memops.data") || kept("memops.data.old"));
     }
+}
+
+#[test]
+fn a_program_that_dies_of_the_signal_still_gets_its_leak_scan() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("cc -O2 -g -pthread", "waiter.c", BLOCKED);
+    let mut session = Session::start(&sandbox, "light");
+    terminate(&sandbox, session.recorder.id());
+    assert_eq!(session.line(), "");
+    assert_eq!(session.finish(), (String::new(), Some(143)));
+    assert_eq!(sandbox.json(&["report"])["processes"][0]["signal"], 15);
+    assert_eq!(sandbox.json(&["report", "leaks"])["leaks"][0]["bytes"], 4321);
+}
+
+#[test]
+fn calls_go_on_unseen_after_a_snapshot() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("cc -O2 -g -pthread", "waiter.c", BLOCKED);
+    let session = Session::start(&sandbox, "light");
+    for _ in 0..2 {
+        succeed(sandbox.command(MEMOPS).args(["snapshot", &session.recorder.id().to_string(), "-o", "now.data"]))
+            .unwrap();
+    }
+    assert_eq!(session.finish(), ("10\n1048576\n1\n".to_owned(), Some(0)));
 }
 
 #[test]
