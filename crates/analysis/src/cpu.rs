@@ -51,7 +51,7 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Cpu<'a>, Error> {
         let paths = stacks
             .iter()
             .filter_map(|&(id, samples)| Some((path(Stack::new(profile, id), direction, query)?, samples)));
-        tree::from_paths(paths, identity)
+        tree::from_paths(paths, Source::function_key)
     });
     let samples = total(stacks.iter().map(|&(_, samples)| samples));
     Ok(Cpu { samples, sampling: profile.run.sampling.as_ref(), functions, tree, direction: query.tree, sorted_by })
@@ -69,12 +69,6 @@ fn stacks(profile: &Profile) -> Vec<(Option<StackId>, u64)> {
     stacks
 }
 
-/// What tells two functions apart: a name and a module, or without a name the address.
-fn identity(source: Source<'_>) -> (Option<&str>, Option<&str>, u64) {
-    let frame = source.0;
-    (frame.function.as_deref(), frame.module.as_deref(), if frame.function.is_some() { 0 } else { frame.address })
-}
-
 #[derive(Default)]
 struct Sums<'a> {
     own: u64,
@@ -87,7 +81,7 @@ fn functions<'a>(profile: &'a Profile, stacks: &[(Option<StackId>, u64)]) -> Vec
     let mut functions: FxHashMap<_, Sums> = FxHashMap::default();
     for (index, &(stack, samples)) in stacks.iter().enumerate() {
         for (depth, source) in Stack::new(profile, stack).frames().enumerate() {
-            let sums = functions.entry(identity(source)).or_default();
+            let sums = functions.entry(source.function_key()).or_default();
             if sums.last_stack.replace(index) != Some(index) {
                 sums.own = sums.own.saturating_add(if depth == 0 { samples } else { 0 });
                 sums.total = sums.total.saturating_add(samples);

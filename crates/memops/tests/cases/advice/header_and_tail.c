@@ -36,6 +36,6 @@ int main(void) {
     static struct packet *first;
     long sum = 0;
     for (int i = 0; i < 4096; i++) first = make(first, i);
-    for (int round = 0; round < 20; round++) sum += walk(first);
+    for (int round = 0; round < 80; round++) sum += walk(first);
     printf("%ld\n", sum);
 }
