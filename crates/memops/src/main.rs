@@ -10,10 +10,6 @@ use commands::{Command, Failure};
 use std::io::Write;
 use std::process::ExitCode;
 
-/// Analysis makes many small allocations on several threads, which glibc's allocator serves slowly.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// A memory profiler that reports by type and member: what is hot, what misses the cache, what threads falsely
 /// share, which lock blocks whom, what leaks, and what to change.
 #[derive(Parser)]
