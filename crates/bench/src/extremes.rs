@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 use crate::build::Builder;
-use crate::measure::Runner;
+use crate::measure::{Runner, median};
 use crate::name_of;
 use crate::tool::Tool;
 use crate::workload::{Program, Workload};
@@ -20,6 +20,8 @@ pub enum Extreme {
     Scaling,
     /// What `light` mode adds to an uncontended lock and unlock, and its memory over 100 million
     Locks,
+    /// How much longer each workload itself runs while it is sampled, without the naming that follows
+    Sampling,
     /// Each workload's peak memory at ten times the length
     Length,
     /// A 4 GB array
@@ -45,6 +47,9 @@ pub fn run(runner: &Runner, builder: &Builder, chosen: &[Extreme], workloads: &[
                 lock_cost(runner, &program("locks", 0.0), &program("locks", 1e7), 1e7 * scale)?;
                 footprint(runner, &program("locks", 1e7), &[Tool::Light])?;
                 footprint(runner, &program("locks", 1e8), &[Tool::Light])?;
+            }
+            Extreme::Sampling => {
+                Program::prepare_all(builder, workloads, scale)?.iter().try_for_each(|each| sampling(runner, each))?
             }
             Extreme::Length => {
                 let long = Program::prepare_all(builder, workloads, 10.0 * scale)?;
@@ -84,6 +89,17 @@ fn scaling(runner: &Runner, one: &Program, two: &Program) -> Result<()> {
         let [one, two] = runner.medians([(tool, one), (tool, two)])?;
         println!("  {}: one thread {one:.3} s, two threads {two:.3} s; {:.2}x", name_of(&tool), two / one);
     }
+    Ok(())
+}
+
+fn sampling(runner: &Runner, program: &Program) -> Result<()> {
+    let ratio = |_| {
+        let native = runner.time(Tool::Native, program)?.seconds;
+        let summary = runner.view(&runner.time(Tool::Sample, program)?, "summary")?;
+        Ok(summary["duration_ns"].as_f64().context("the summary has no duration")? / 1e9 / native)
+    };
+    let ratios = (0..runner.repeats).map(ratio).collect::<Result<Vec<_>>>()?;
+    println!("  {}: {:.3}x native", program.name, median(&ratios));
     Ok(())
 }
 
