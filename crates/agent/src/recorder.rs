@@ -36,6 +36,15 @@ pub fn ask_and_read<T>(request: Request, arguments: [u64; 2], read: impl FnOnce(
     Some(read(mailbox.answer.load(Relaxed), payload()))
 }
 
+/// Waits while the recorder is stopping the threads.
+#[inline]
+pub fn await_stop() {
+    let stopping = &segment::header().mailbox.stopping;
+    while stopping.load(Acquire) != 0 && listening() {
+        os::futex_wait(stopping, 1, 0);
+    }
+}
+
 pub fn payload() -> &'static [u8] {
     // The recorder writes these bytes, so the compiler must not reuse what it read of them before.
     core::hint::black_box(&segment::header().mailbox.payload)

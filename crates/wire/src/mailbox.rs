@@ -17,6 +17,8 @@ pub struct Mailbox {
     pub answered: AtomicU32,
     /// The recorder raises this before it stops the threads, so that the agent can retry the calls which that interrupts.
     pub stops: AtomicU32,
+    /// A futex: nonzero while the recorder is stopping the threads. No thread starts a `realloc` meanwhile.
+    pub stopping: AtomicU32,
     pub request: AtomicU32,
     /// The asking process and thread, as they know themselves.
     pub pid: AtomicU32,

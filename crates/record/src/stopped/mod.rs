@@ -61,7 +61,11 @@ impl Stopped {
             (None, Vec::new())
         } else {
             header.mailbox.stops.fetch_add(1, SeqCst);
-            let (tracer, held) = Tracer::stop(pid, ProcessMemory::open(tid)?)?;
+            header.mailbox.stopping.store(1, SeqCst);
+            let stopped = ProcessMemory::open(tid).and_then(|memory| Tracer::stop(pid, memory));
+            header.mailbox.stopping.store(0, SeqCst);
+            memops_sys::shared::wake(&header.mailbox.stopping);
+            let (tracer, held) = stopped?;
             (Some(tracer), held)
         };
         // The first one may have ended since.

@@ -54,6 +54,15 @@ struct Saved {
     fs_base: u64,
 }
 
+/// What a stopped thread is in the middle of.
+#[derive(Clone, Copy)]
+pub enum Midway {
+    /// The agent's work, where stale values count among its registers.
+    Agent,
+    /// A `realloc`, where the scan could miss the block's pointers.
+    Resize,
+}
+
 pub struct Processor {
     pub general: Registers,
     pub vectors: [u64; 32],
@@ -76,13 +85,17 @@ impl Processor {
         self.is_in_agent() && number >= 0 && (number == saved.general[RAX] as i64 || number == libc::SYS_pause)
     }
 
-    /// Whether the thread is in the middle of work that leaves the shadow or its own registers incomplete.
-    pub fn is_midway(&self, memory: &impl Memory) -> bool {
-        let Some((head, saved)) = read_block(memory, self.general.gs_base) else { return false };
-        let awaits_recorder = self.general.orig_rax as i64 == libc::SYS_futex
-            && (wire::SEGMENT..wire::NEXT_SEGMENT).contains(&self.general.rdi);
-        let is_busy = head.resizing[0].load(Relaxed) != 0 || (self.is_in_agent() && !self.is_in_call(&saved));
-        is_busy && !awaits_recorder
+    pub fn midway(&self, memory: &impl Memory) -> Option<Midway> {
+        let (head, saved) = read_block(memory, self.general.gs_base)?;
+        let waits = matches!(self.general.orig_rax as i64, libc::SYS_futex | libc::SYS_pause);
+        if waits && (wire::SEGMENT..wire::NEXT_SEGMENT).contains(&self.general.rdi) {
+            return None;
+        }
+        // One that waits for a lock has not given up the old block yet.
+        if head.resizing[0].load(Relaxed) != 0 && !waits {
+            return Some(Midway::Resize);
+        }
+        (self.is_in_agent() && !self.is_in_call(&saved)).then_some(Midway::Agent)
     }
 
     fn values(&self) -> impl Iterator<Item = u64> {

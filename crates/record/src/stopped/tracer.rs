@@ -1,6 +1,6 @@
 //! Stopping every thread of a process for a while.
 
-use super::threads::Processor;
+use super::threads::{Midway, Processor};
 use super::{ProcessMemory, Stat};
 use memops_sys::trace::{Stop, Tracee};
 use rustc_hash::FxHashSet;
@@ -13,8 +13,10 @@ const POLL: Duration = Duration::from_micros(100);
 /// A thread in an uninterruptible sleep may be waiting for a `vfork` child, which may be waiting for the recorder.
 const PATIENCE_WITH_SLEEPERS: Duration = Duration::from_millis(20);
 const PATIENCE: Duration = Duration::from_secs(10);
-/// How often a thread is let go a little further, to get it out of the agent or of `realloc`.
+/// How often a thread is let go a little further, to get it out of the agent.
 const NUDGES: u32 = 20;
+/// The same for a `realloc`, which adds up to two seconds. The thread starts no other.
+const NUDGES_IN_RESIZE: u32 = 200;
 
 pub struct Held {
     pub tid: u32,
@@ -104,10 +106,15 @@ fn stop_all(pid: u32, memory: &ProcessMemory) -> (Vec<Traced>, Vec<u32>) {
             continue;
         }
         let is_midway = |thread: &&mut Traced| {
-            thread.stop != Some(Stop::Group) && thread.processor().is_some_and(|processor| processor.is_midway(memory))
+            let midway = thread.processor().and_then(|processor| processor.midway(memory));
+            let allowed = midway.map_or(0, |midway| match midway {
+                Midway::Agent => NUDGES,
+                Midway::Resize => NUDGES_IN_RESIZE,
+            });
+            thread.stop != Some(Stop::Group) && nudges < allowed
         };
         let mut midway: Vec<_> = traced.iter_mut().filter(is_midway).collect();
-        if midway.is_empty() || nudges == NUDGES {
+        if midway.is_empty() {
             return (traced, loose);
         }
         nudges += 1;

@@ -4,7 +4,7 @@ pub mod space;
 
 use crate::heap::blocks::{self, Source};
 use crate::thread::Thread;
-use crate::{heap, os};
+use crate::{heap, os, recorder};
 use core::sync::atomic::Ordering::Relaxed;
 use memops_wire::HookKind::{self, *};
 
@@ -19,14 +19,15 @@ pub fn on_entry(thread: &mut Thread) {
     } else {
         thread.hook.arguments[0]
     };
-    let block = heap::take(thread, |thread| thread.context.caller_frame(), start, Source::Hook);
-    match block {
-        Some(block) if matches!(kind, Free | DeallocMethod) => thread.heap.count_free(&block, true),
-        _ => {
-            thread.hook.old_block = block;
-            block.inspect(|block| publish_resizing(thread, block.start, block.size));
-        }
+    let take = |thread: &mut Thread| heap::take(thread, |thread| thread.context.caller_frame(), start, Source::Hook);
+    if matches!(kind, Free | DeallocMethod) {
+        take(thread).inspect(|block| thread.heap.count_free(block, true));
+        return;
     }
+    // Until the call returns, the block's pointers may be in neither its old place nor a known new one.
+    recorder::await_stop();
+    blocks::find(start).inspect(|block| publish_resizing(thread, block.start, block.size));
+    thread.hook.old_block = take(thread);
 }
 
 fn method_argument(thread: &Thread, shift: u32) -> u64 {
@@ -67,5 +68,7 @@ pub fn on_return(thread: &mut Thread) {
         thread.heap.count_free(old, start == 0);
     }
     heap::allocated(thread, thread.context.frame(), start, size, Source::Hook, old.as_ref());
-    old.inspect(|_| publish_resizing(thread, 0, 0));
+    if frees(kind) {
+        publish_resizing(thread, 0, 0);
+    }
 }

@@ -29,12 +29,15 @@ __attribute__((noipa)) static void descend(int depth) {
     free(held);
 }
 
-static void *work(void *unused) { return descend(5), NULL; }
+static void *work(void *main_thread) {
+    pthread_join((pthread_t)main_thread, NULL);
+    return descend(5), NULL;
+}
 
 int main(void) {
     pthread_t thread;
     pthread_create(&thread, NULL, resize, NULL);
     lose_one();
-    pthread_create(&thread, NULL, work, NULL);
+    pthread_create(&thread, NULL, work, (void *)pthread_self());
     pthread_exit(NULL);
 }
