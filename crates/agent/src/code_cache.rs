@@ -232,6 +232,7 @@ fn source(mappings: &Mappings, Location { pc, bare }: Location) -> Option<arch::
         stop: hooks.next().map_or(area.end, |(address, _)| *address),
         hook,
         module: area.module().map_or(0, |module| module.number),
+        linker_tables: area.module().map(|module| module.layout.linker_tables).unwrap_or_default(),
         bare,
         volatile,
         settled: area.module().is_some() && !volatile,

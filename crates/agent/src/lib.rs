@@ -9,7 +9,7 @@
 //!   block of its own at `%gs`, with its own stack.
 //! - No floating point and no vector register wider than SSE's, since only those are saved on the way in.
 //! - The program's code never runs while the agent holds a lock: signals wait for a block boundary.
-//! - Locks nest in this order: code cache, mappings, heap, tables, mailbox, shadow, allocator.
+//! - Locks nest in this order: code cache, mappings, heap, tables, mailbox, shadow, spans, allocator.
 //! - Nothing here fails the program. A full table loses detail and says so, and a missing recorder is not waited for.
 
 #![no_std]

@@ -3,6 +3,7 @@
 //! Threads write different granules of one leaf without a lock. A page's leaf changes only under the lock, and only
 //! while a correct program has no object there that another thread could be using.
 
+use crate::count::spans;
 use crate::heap::blocks;
 use crate::sync::Mutex;
 use crate::{memory, segment, sharing, thread};
@@ -148,6 +149,14 @@ pub fn leaf(address: u64) -> &'static Leaf {
     leaf_of(entry(address))
 }
 
+/// The pages around one that share its leaf, within bounds that include it. `None` if the leaf is its own.
+pub fn pages_alike(page: u64, bounds: Range<u64>) -> Option<Range<u64>> {
+    let shared = Some(entry(page)).filter(|&found| !is_fine(found) && page >> wire::FOLDED_SHIFT == 0)?;
+    let alike = |pages: &mut dyn Iterator<Item = u64>| pages.take_while(|at| entry(at * PAGE) == shared).count() as u64;
+    let (below, above) = (bounds.start / PAGE..page / PAGE, page / PAGE + 1..bounds.end / PAGE);
+    Some(page - alike(&mut below.rev()) * PAGE..page + (1 + alike(&mut above.into_iter())) * PAGE)
+}
+
 /// A leaf in which every address is of an ignored class.
 pub fn ignored_leaf() -> &'static Leaf {
     leaf_of(extent(IGNORED).uniform)
@@ -245,6 +254,7 @@ fn unshare(address: u64) -> &'static Leaf {
 pub fn forget(range: Range<u64>) {
     if !range.is_empty() && segment::config().count_accesses != 0 {
         thread::running().for_each(|thread| thread.filter.forget(range.clone()));
+        spans::forget(range);
     }
 }
 

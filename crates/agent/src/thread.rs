@@ -1,6 +1,6 @@
 //! The state of each thread: one block of memory at `%gs`, which a later thread reuses.
 
-use crate::count::{Counters, Filter, SiteCache, windows};
+use crate::count::{Counters, Filter, SiteCache, spans, windows};
 use crate::{arch, heap, hooks, locks, malloc, memory, os, segment, sharing, signals, stacks};
 use core::cell::UnsafeCell;
 use core::ops::Range;
@@ -132,6 +132,7 @@ impl Thread {
         LIVE.store(1, Relaxed);
         self.guest = false;
         self.block.site_cache.clear();
+        spans::start_again();
         BY_INDEX.iter().take(BLOCKS.swap(1, Relaxed) as usize).for_each(|address| address.store(0, Relaxed));
         BY_INDEX[0].store(self.block.address(), Relaxed);
         self.public().index.store(0, Relaxed);
@@ -155,7 +156,7 @@ impl Block {
 }
 
 fn mapping_bytes() -> u64 {
-    SIGNAL_STACK_BYTES + STACK_BYTES + size_of::<Block>() as u64 + SiteCache::trailing_bytes()
+    SIGNAL_STACK_BYTES + STACK_BYTES + SiteCache::block_bytes()
 }
 
 fn new_block() -> &'static Block {

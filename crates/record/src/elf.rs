@@ -24,6 +24,7 @@ pub struct Elf {
     pub loads: Vec<Load>,
     pub eh_frame: [u64; 2],
     pub eh_frame_hdr: [u64; 2],
+    pub linker_tables: [[u64; 2]; 2],
     pub hooks: Vec<wire::Hook>,
     pub probes: Probes,
     pub data: Vec<Data>,
@@ -52,7 +53,7 @@ impl Elf {
             let inside = |load: &Load| load.addresses.contains(&start) && size <= load.addresses.end - start;
             if loads.iter().any(inside) { [start, size] } else { [0, 0] }
         };
-        let section = file.section_by_name(".eh_frame").map_or([0, 0], |section| [section.address(), section.size()]);
+        let section = |name| file.section_by_name(name).map_or([0, 0], |section| [section.address(), section.size()]);
         let index =
             headers(elf::PT_GNU_EH_FRAME).next().map_or([0, 0], |header| [header.p_vaddr(LE), header.p_memsz(LE)]);
 
@@ -89,8 +90,9 @@ impl Elf {
         objects.dedup();
         objects.truncate(MOST_LARGE_OBJECTS);
         Some(Self {
-            eh_frame: loaded(section),
+            eh_frame: loaded(section(".eh_frame")),
             eh_frame_hdr: loaded(index),
+            linker_tables: [".got", ".got.plt"].map(section),
             data: loads.iter().flat_map(|load| divide(load, &objects)).collect(),
             build_id: file.build_id().ok().flatten().unwrap_or_default().to_vec(),
             is_loader: rules.is_loader(),

@@ -97,6 +97,7 @@ impl Loaded {
             end: moved(elf.loads.iter().map(|load| load.addresses.end).max().unwrap_or(0).next_multiple_of(PAGE)),
             eh_frame: [moved(elf.eh_frame[0]), elf.eh_frame[1]],
             eh_frame_hdr: [moved(elf.eh_frame_hdr[0]), elf.eh_frame_hdr[1]],
+            linker_tables: elf.linker_tables.map(|[start, size]| [moved(start), size]),
             hooks: hooks.len() as u32,
             data: data.len() as u32,
             is_libc: elf.is_libc.into(),

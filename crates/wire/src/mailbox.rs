@@ -84,6 +84,7 @@ pub struct Module {
     /// Address and size.
     pub eh_frame: [u64; 2],
     pub eh_frame_hdr: [u64; 2],
+    pub linker_tables: [[u64; 2]; 2],
     pub hooks: u32,
     pub data: u32,
     /// Nonzero for the C library, which frees blocks of its allocator's own.

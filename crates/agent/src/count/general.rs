@@ -22,7 +22,7 @@ pub fn range(thread: &mut Thread, access: Access, address: u64, bytes: u64) {
     }
 }
 
-fn leaf_of(address: u64) -> &'static shadow::Leaf {
+pub fn leaf_of(address: u64) -> &'static shadow::Leaf {
     if paused() { shadow::ignored_leaf() } else { shadow::leaf(address) }
 }
 
@@ -59,7 +59,13 @@ fn count<const USUAL: bool, const MAY_SHARE: bool>(thread: &mut Thread, access: 
             admit_second(filter, last);
         }
     }
-    let counters = &mut thread.counters;
+    add(thread, access, address, bytes, value, counts);
+}
+
+/// Adds to the counters for an address whose granule holds `value`.
+#[inline(always)]
+pub fn add(thread: &mut Thread, access: Access, address: u64, bytes: u64, value: u32, counts: Counts) {
+    let (block, counters) = (thread.block, &mut thread.counters);
     if value & SMALL == 0 {
         counters.add_large(block, access, shadow::cell(value, address), bytes, counts);
     } else if access.width != 0 && counts.transfers == 0 {

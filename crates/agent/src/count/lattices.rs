@@ -3,51 +3,13 @@
 //! A site's first few offsets in a class each get a lattice of their own, which keeps apart the members that shared
 //! code touches in one large struct. After those, one lattice takes the rest, with the greatest stride that fits.
 
-use super::filter::WAYS;
-use super::{Access, Counters, add, class_of};
+use super::{Access, Counters, SiteCache, add, class_of, sites};
 use crate::thread::Block;
-use crate::{Map, memory, new_map, segment};
-use core::cell::Cell;
-use memops_wire::{self as wire, ClassKind, Counts, Lattice, Loss, OFFSET_BITS, PAGE};
+use crate::{Map, new_map, segment};
+use memops_wire::{self as wire, ClassKind, Counts, Lattice, Loss, OFFSET_BITS};
 
 const SINGLE_OFFSETS: u32 = 4;
 const LAST_OFFSET: u64 = (1 << OFFSET_BITS) - 1;
-
-/// Where translated code finds a thread's lattices.
-#[repr(C, align(4096))]
-pub struct SiteCache {
-    /// By a hash of site and class, the latest lattice of that pair, as an offset in the segment. Zero is no lattice.
-    pub recent: [Cell<u32>; Self::RECENT],
-    /// The lattices that each hot site used last, as their distances from the thread's empty lattice. Only translated
-    /// code uses the array, which runs on past the thread's block.
-    pub rows: [[u64; WAYS as usize]; 0],
-}
-
-impl SiteCache {
-    pub const RECENT: usize = 16 << 10;
-
-    pub fn rows() -> usize {
-        if super::exact() { (segment::tables().sites.capacity as usize / 8).clamp(1, u16::MAX.into()) } else { 0 }
-    }
-
-    pub fn trailing_bytes() -> u64 {
-        (Self::rows() as u64 * WAYS * 8).next_multiple_of(PAGE)
-    }
-
-    /// What a site adds to a class to index `recent`.
-    pub fn spread(site: u32) -> u32 {
-        site.wrapping_mul(0x9e37_79b1) >> 8
-    }
-
-    fn recent(&self, site: u32, class: u32) -> &Cell<u32> {
-        &self.recent[(Self::spread(site) + class) as usize % Self::RECENT]
-    }
-
-    pub fn clear(&self) {
-        // SAFETY: these are whole pages of cells.
-        unsafe { memory::discard(self.recent.as_ptr() as u64, size_of::<Self>() as u64 + Self::trailing_bytes()) };
-    }
-}
 
 fn at(offset: u32) -> &'static mut Lattice {
     // SAFETY: offsets come from `append`, or are zero, and a thread changes only its own lattices.
@@ -162,6 +124,14 @@ impl Lattices {
     }
 }
 
+impl SiteCache {
+    /// The lattice at hand that has a site's cell.
+    pub(super) fn holding(&self, site: u32, cell: u64) -> Option<&'static Lattice> {
+        let mut lattices = chain(self.recent(site, class_of(cell)).get()).map(|offset| &*at(offset));
+        lattices.find(|lattice| lattice.site == site && position(lattice, cell).is_some_and(|at| at <= lattice.limit))
+    }
+}
+
 impl Counters {
     #[inline(always)]
     pub(super) fn add_large(&mut self, block: &Block, access: Access, cell: u64, width: u64, counts: Counts) {
@@ -182,6 +152,8 @@ impl Counters {
         if u64::from(class) >= classes.len.load(core::sync::atomic::Ordering::Relaxed) {
             return;
         }
+        // The lattice's positions may change.
+        SiteCache::memo(block, sites::memo(access.site).0).0.close();
         let record = segment::get(classes, class);
         let kind = ClassKind::from_number(record.kind);
         let is_small_block =

@@ -4,23 +4,26 @@ pub mod filter;
 mod front;
 mod general;
 mod lattices;
+pub mod memos;
 mod model;
 mod points;
+mod site_cache;
 pub mod sites;
+pub mod spans;
 pub mod totals;
 pub mod windows;
 
 pub use filter::{Filter, FilterEntry};
 pub use general::range;
-pub use lattices::SiteCache;
 pub use model::LINE_SHIFT;
-pub use sites::{Treatment, Usual};
+pub use site_cache::SiteCache;
+pub use sites::{Scope, Treatment, Usual};
 
 use crate::thread::{self, Block, Thread};
-use crate::{arch, segment, shadow};
+use crate::{arch, segment};
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use memops_wire::{self as wire, Counts, shadow::SMALL};
+use memops_wire::{self as wire, Counts};
 
 static PAUSED: AtomicBool = AtomicBool::new(false);
 
@@ -43,6 +46,9 @@ pub enum Event {
     SmallCell,
     /// No lattice at hand has the cell that is the value.
     LargeCell,
+    /// The site's memo does not cover the address, in code for one [`Scope`]. The cache model has seen the access.
+    OtherAddress,
+    OtherObject,
     /// The site is not hot yet.
     Warming,
     /// The value is the size of an element.
@@ -96,6 +102,7 @@ pub fn start() {
 
 pub fn set_paused(paused: bool) {
     PAUSED.store(paused, Relaxed);
+    spans::forget(0..u64::MAX);
     thread::running().for_each(|thread| thread.filter.forget(0..u64::MAX));
 }
 
@@ -124,11 +131,14 @@ fn on_rarer_event(thread: &mut Thread, access: Access, event: Event, value: u64,
         Event::Miss => range(thread, access, value, width),
         Event::SmallCell => thread.counters.add_small(value, once),
         Event::LargeCell => thread.counters.add_large(block, access, value, width, once),
+        Event::OtherAddress | Event::OtherObject => {
+            general::add(thread, access, value, width, general::leaf_of(value).value(value), once);
+            let scope = if matches!(event, Event::OtherAddress) { Scope::Address } else { Scope::Object };
+            memos::on_failure(thread, access, value, scope, back);
+        }
         Event::Warming => {
             range(thread, access, value, width);
-            let (leaf, unit) = (shadow::leaf(value), value >> filter_shift() << filter_shift());
-            let uniform = leaf.common_delta(unit..unit.wrapping_add(1 << filter_shift())).is_some();
-            sites::warm(access.site, leaf.value(value) & SMALL != 0, uniform, back);
+            sites::warm(access.site, value, back);
         }
         Event::Vector => arch::vector_pieces(&thread.context, value)
             .for_each(|(address, bytes)| range(thread, access, address, bytes)),

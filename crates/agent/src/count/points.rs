@@ -6,6 +6,7 @@
 use super::{Access, Counters, add, class_of};
 use crate::{Map, new_map, segment};
 use core::sync::atomic::Ordering::Relaxed;
+use hashbrown::hash_map::Entry;
 use memops_wire::{self as wire, ClassKind, Counts, Loss, PLANE_BYTES, Plane, Point};
 
 /// How many points one site may have in one class: on the heap, in static data, and once the process has many.
@@ -27,6 +28,25 @@ impl Points {
         Self { points: new_map(), made: new_map(), planes: new_map() }
     }
 
+    /// The site's point at a cell, unless it has too many in that class.
+    pub fn point(&mut self, access: Access, cell: u64, width: u64) -> Option<&mut Point> {
+        let key = (cell, access.site, width.min(u32::MAX.into()) as u32);
+        let entry = match self.points.entry(key) {
+            Entry::Occupied(entry) => return Some(entry.into_mut()),
+            Entry::Vacant(entry) => entry,
+        };
+        let points = &segment::tables().points;
+        let allowed = match is_static(cell) {
+            _ if points.len.load(Relaxed) > MANY_POINTS => SCARCE_POINTS,
+            true => STATIC_POINTS,
+            false => HEAP_POINTS,
+        };
+        let made = Some(self.made.entry((access.site, class_of(cell))).or_default()).filter(|made| **made < allowed)?;
+        let (_, point) = segment::append(points, Point { cell, site: key.1, width: key.2, counts: Counts::default() })?;
+        *made += 1;
+        Some(entry.insert(point))
+    }
+
     /// Adds accesses to the histogram of the cell's class.
     pub fn add_to_planes(&mut self, cell: u64, width: u64, direction: u8, accesses: u64) {
         for (cell, step) in [(cell, accesses), (cell + width, accesses.wrapping_neg())] {
@@ -39,8 +59,8 @@ impl Points {
 
     fn plane(&mut self, cell: u64) -> Option<&mut Plane> {
         match self.planes.entry(cell) {
-            hashbrown::hash_map::Entry::Occupied(entry) => Some(entry.into_mut()),
-            hashbrown::hash_map::Entry::Vacant(entry) => {
+            Entry::Occupied(entry) => Some(entry.into_mut()),
+            Entry::Vacant(entry) => {
                 let (_, planes) = segment::append_many(&segment::tables().planes, 1, |planes| planes[0].cell = cell)?;
                 Some(entry.insert(&mut planes[0]))
             }
@@ -48,30 +68,18 @@ impl Points {
     }
 }
 
+fn is_static(cell: u64) -> bool {
+    segment::get(&segment::tables().classes, class_of(cell)).kind == ClassKind::Static as u32
+}
+
 impl Counters {
     #[inline(never)]
     pub(super) fn add_point(&mut self, access: Access, cell: u64, width: u64, counts: Counts) {
-        let key = (cell, access.site, width.min(u32::MAX.into()) as u32);
-        if let Some(point) = self.points.points.get_mut(&key) {
+        if let Some(point) = self.points.point(access, cell, width) {
             return add(&mut point.counts, counts);
         }
-        let tables = segment::tables();
-        let is_static = segment::get(&tables.classes, class_of(cell)).kind == ClassKind::Static as u32;
-        let allowed = match is_static {
-            _ if tables.points.len.load(Relaxed) > MANY_POINTS => SCARCE_POINTS,
-            true => STATIC_POINTS,
-            false => HEAP_POINTS,
-        };
-        let made = self.points.made.entry((access.site, class_of(cell))).or_default();
-        if *made < allowed
-            && let Some((_, point)) = segment::append(&tables.points, Point { cell, site: key.1, width: key.2, counts })
-        {
-            *made += 1;
-            self.points.points.insert(key, point);
-            return;
-        }
         self.lattices.add(access, cell, width, counts, 0);
-        if !is_static {
+        if !is_static(cell) {
             self.points.add_to_planes(cell, width, access.direction, counts.accesses);
         }
     }

@@ -1,14 +1,14 @@
 //! The places in the code that access memory, and how hot each is.
 
-use super::{Access, Event, SiteCache};
+use super::{Access, Event, SiteCache, filter_shift};
 use crate::code_cache::CACHE;
 use crate::sync::Mutex;
-use crate::{Map, arch, memory, new_map, segment};
+use crate::{Map, arch, memory, new_map, segment, shadow};
 use alloc::vec;
 use alloc::vec::Vec;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU64};
-use memops_wire::{Loss, Operand, Site};
+use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+use memops_wire::{Loss, Operand, Site, shadow::SMALL};
 use zerocopy::FromZeros;
 
 const LARGEST_INLINE: u16 = 64;
@@ -25,7 +25,30 @@ struct Heat {
     accesses: AtomicU8,
     small: AtomicU8,
     uniform: AtomicU8,
+    /// How many accesses had the address of the one before, and how many its large object.
+    same_address: AtomicU8,
+    same_object: AtomicU8,
+    /// A [`Scope`], or zero until the site is first counted inline.
+    scope: AtomicU8,
     row: AtomicU16,
+    memo: AtomicU16,
+    last_address: AtomicU32,
+    last_value: AtomicU32,
+}
+
+/// What a site's memo covers. It only ever widens.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Address = 1,
+    Object,
+    /// The site has no use for a memo.
+    Anywhere,
+}
+
+impl Heat {
+    fn scope(&self) -> Option<Scope> {
+        [Scope::Address, Scope::Object, Scope::Anywhere].get(usize::from(self.scope.load(Relaxed)).wrapping_sub(1)).copied()
+    }
 }
 
 /// What a site mostly touches.
@@ -44,6 +67,7 @@ pub enum Usual {
 
 pub enum Treatment {
     Call(Event),
+    Memo(u16, Scope),
     Inline(Usual),
     Drop,
 }
@@ -88,18 +112,43 @@ pub fn treatment(access: Access) -> Treatment {
         _ if accesses < hot() / 2 => Treatment::Call(Event::Warming),
         false => Treatment::Drop,
         true if access.width > LARGEST_INLINE => Treatment::Call(Event::Miss),
-        true => Treatment::Inline(usual(heat, accesses)),
+        true => match heat.scope().unwrap_or_else(|| first_scope(heat, accesses)) {
+            Scope::Anywhere => Treatment::Inline(usual(heat, accesses)),
+            scope => Treatment::Memo(heat.memo.load(Relaxed), scope),
+        },
     }
 }
 
-/// Runs under the code cache's lock.
+/// The next place in the [`SiteCache`], or zero when there is none left. This runs under the code cache's lock.
+fn next_place(used: &AtomicU16) -> u16 {
+    if usize::from(used.load(Relaxed)) + 1 < SiteCache::places() { used.fetch_add(1, Relaxed) + 1 } else { 0 }
+}
+
+fn first_scope(heat: &Heat, accesses: u8) -> Scope {
+    static MEMOS_USED: AtomicU16 = AtomicU16::new(0);
+    let (same_address, same_object) = (heat.same_address.load(Relaxed), heat.same_object.load(Relaxed));
+    let mut scope = match same_object > accesses / 2 {
+        true if same_address + 2 < accesses => Scope::Object,
+        _ if same_address > accesses / 2 => Scope::Address,
+        _ => Scope::Anywhere,
+    };
+    if scope != Scope::Anywhere {
+        heat.memo.store(next_place(&MEMOS_USED), Relaxed);
+    }
+    if heat.memo.load(Relaxed) == 0 {
+        scope = Scope::Anywhere;
+    }
+    heat.scope.store(scope as u8, Relaxed);
+    scope
+}
+
 fn usual(heat: &Heat, accesses: u8) -> Usual {
     static ROWS_USED: AtomicU16 = AtomicU16::new(0);
     if heat.small.load(Relaxed) > accesses / 2 {
         return Usual::Small;
     }
-    if heat.row.load(Relaxed) == 0 && usize::from(ROWS_USED.load(Relaxed)) + 1 < SiteCache::rows() {
-        heat.row.store(ROWS_USED.fetch_add(1, Relaxed) + 1, Relaxed);
+    if heat.row.load(Relaxed) == 0 {
+        heat.row.store(next_place(&ROWS_USED), Relaxed);
     }
     let row = heat.row.load(Relaxed);
     // A few lines at the edges of an object say little, but a page that it does not fill may be all of it.
@@ -108,16 +157,41 @@ fn usual(heat: &Heat, accesses: u8) -> Usual {
 }
 
 /// Notes an access of a site that is not inline yet, from the code at `back`.
-pub fn warm(site: u32, small: bool, uniform: bool, back: u64) {
+pub fn warm(site: u32, address: u64, back: u64) {
     let heat = heat(site);
-    let accesses = heat.accesses.load(Relaxed);
-    if accesses < hot() {
-        heat.accesses.store(accesses + 1, Relaxed);
-        heat.small.store(heat.small.load(Relaxed).saturating_add(small.into()), Relaxed);
-        heat.uniform.store(heat.uniform.load(Relaxed).saturating_add(uniform.into()), Relaxed);
-    } else if let Some(mut cache) = CACHE.try_lock() {
+    if heat.accesses.load(Relaxed) >= hot() {
+        return translate_again(back);
+    }
+    let add = |count: &AtomicU8, holds: bool| count.store(count.load(Relaxed).saturating_add(holds.into()), Relaxed);
+    add(&heat.accesses, true);
+    if super::exact() {
+        let (leaf, unit) = (shadow::leaf(address), address >> filter_shift() << filter_shift());
+        let value = leaf.value(address);
+        add(&heat.small, value & SMALL != 0);
+        add(&heat.uniform, leaf.common_delta(unit..unit.wrapping_add(1 << filter_shift())).is_some());
+        add(&heat.same_address, heat.last_address.load(Relaxed) == address as u32);
+        add(&heat.same_object, heat.last_value.load(Relaxed) == value && value & SMALL == 0);
+        heat.last_address.store(address as u32, Relaxed);
+        heat.last_value.store(value, Relaxed);
+    }
+}
+
+pub fn translate_again(back: u64) {
+    if let Some(mut cache) = CACHE.try_lock() {
         cache.end_block_at(back);
     }
+}
+
+/// The index and the scope of a site's memo.
+pub fn memo(site: u32) -> (u16, Scope) {
+    (heat(site).memo.load(Relaxed), heat(site).scope().unwrap_or(Scope::Anywhere))
+}
+
+/// Takes a site whose memo fails too often, in the code at `back`.
+pub fn widen_scope(site: u32, in_large_object: bool, back: u64) {
+    let may_walk = in_large_object && heat(site).scope() == Some(Scope::Address);
+    heat(site).scope.store(if may_walk { Scope::Object } else { Scope::Anywhere } as u8, Relaxed);
+    translate_again(back);
 }
 
 /// A thread's memory of the sites that are calls.

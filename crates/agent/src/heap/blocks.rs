@@ -4,6 +4,7 @@
 //! remembers what to put back.
 
 use super::classes;
+use crate::count::spans;
 use crate::sync::Mutex;
 use crate::{segment, shadow, sharing};
 use alloc::collections::BTreeMap;
@@ -99,6 +100,7 @@ fn nest(block: &Block, source: Source, leaf: &shadow::Leaf) {
     let depth = nested.range((block.start, 0)..(block.start + 1, 0)).next_back().map_or(0, |((_, depth), _)| depth + 1);
     nested.insert((block.start, depth), Nested { source, outer_value, outer_mark });
     ANY_NESTED.store(true, Relaxed);
+    spans::forget(block.bytes());
 }
 
 /// The innermost block that starts at an address.
@@ -125,7 +127,8 @@ fn erase(block: &Block, value: u32, mark: u16) {
     leaf.set_mark(block.start, mark);
     sharing::lives::end(block.start);
     if own & SMALL != 0 {
-        return fill(leaf, block.bytes(), value);
+        fill(leaf, block.bytes(), value);
+        return spans::forget_object(block.bytes());
     }
     let second_page = block.bytes().end.min((block.start / PAGE + 1) * PAGE);
     leaf.fill(block.start..second_page, value);

@@ -112,7 +112,8 @@ fn fork(thread: &mut Thread, call: Call, child: &Child) -> i64 {
     let locks = (
         (CACHE.lock(), mappings::ALL.lock(), actions.lock()),
         (heap::blocks::NESTED.lock(), heap::classes::CLASSES.lock(), stacks::CALLS.lock(), count::sites::SITES.lock()),
-        (segment::APPENDING.lock(), recorder::MAILBOX.lock(), shadow::STOCK.lock(), memory::HEAP.lock()),
+        (segment::APPENDING.lock(), recorder::MAILBOX.lock(), shadow::STOCK.lock()),
+        (count::spans::SPANS.lock(), memory::HEAP.lock()),
     );
     let (inherited, first_block) = (segment::Inherited::now(), segment::header().threads.load(Relaxed));
     // SAFETY: signals are blocked, and the child has memory of its own.

@@ -8,7 +8,7 @@ use super::emit::{Emitter, Unbound, indexed, op, own, register};
 use super::operand::memory_operand;
 use super::translate::Translator;
 use super::{CONTEXT, Context, R9, R10, R11, RAX, RDI, RSI, inline, stubs, vector};
-use crate::count::{self, Access, Event, Treatment, Usual, sites};
+use crate::count::{self, Access, Event, Treatment, sites};
 use core::mem::offset_of;
 use iced_x86::{Instruction, InstructionInfo, Mnemonic, OpAccess, OpKind, Register as Named};
 use memops_wire::{self as wire, Operand};
@@ -54,6 +54,12 @@ impl Translator<'_> {
         Access { site, width: width as u16, direction }
     }
 
+    /// Whether it fetches an address from the linker's tables, as a call into a shared library does.
+    fn is_linkage(&self, instruction: &Instruction, direction: u8) -> bool {
+        let holds = |&[start, size]: &[u64; 2]| instruction.memory_displacement64().wrapping_sub(start) < size;
+        direction == wire::READS && instruction.is_ip_rel_memory_operand() && self.source.linker_tables.iter().any(holds)
+    }
+
     fn call_here(&mut self, event: Event, access: Access) {
         call(&mut self.hot, event, access).bind(self.hot.here);
         self.loaded = [false; 3];
@@ -67,7 +73,7 @@ impl Translator<'_> {
         }
         let Some(operand) = memory_operand(instruction).or(vector::implicit_operand(instruction)) else { return };
         let direction = direction(info.op_access(operand));
-        if direction == 0 || is_uncounted(instruction, direction) {
+        if direction == 0 || is_uncounted(instruction, direction) || self.is_linkage(instruction, direction) {
             return;
         }
         if let Some(shape) = vector::Shape::of(instruction) {
@@ -85,10 +91,10 @@ impl Translator<'_> {
                 self.accessed_address(instruction);
                 self.call_here(event, access);
             }
-            Treatment::Inline(usual) => {
-                self.accessed_address(instruction);
-                self.inline(access, usual, decoded.flags_live);
+            Treatment::Memo(index, scope) => {
+                self.inline(decoded, |hot, cold| inline::count_by_memo(hot, cold, access, index, scope));
             }
+            Treatment::Inline(usual) => self.inline(decoded, |hot, cold| inline::count(hot, cold, access, usual)),
         }
     }
 
@@ -130,8 +136,9 @@ impl Translator<'_> {
         }
     }
 
-    fn inline(&mut self, access: Access, usual: Usual, flags_live: bool) {
-        self.keeping_flags(flags_live, |this| inline::count(&mut this.hot, &mut this.cold, access, usual));
+    fn inline(&mut self, decoded: &Decoded, emit: impl FnOnce(&mut Emitter, &mut Emitter)) {
+        self.accessed_address(&decoded.instruction);
+        self.keeping_flags(decoded.flags_live, |this| emit(&mut this.hot, &mut this.cold));
         self.loaded = [false; 3];
     }
 

@@ -9,12 +9,13 @@
 //! Only the way that the site mostly went while it warmed up is in the hot code.
 
 use super::counting::call;
-use super::emit::Condition::{Above, Equal, NotEqual, Sign};
+use super::emit::Condition::{Above, AboveOrEqual, Equal, NotEqual, Sign};
 use super::emit::Size::{Long, Quad};
 use super::emit::{Arithmetic, Emitter, Place, Unbound, at, indexed, op, own, own_element, register};
 use super::{R9, R10, R11, THREAD};
 use crate::count::filter::{ENTRIES, FilterEntry, MIXED, WAYS};
-use crate::count::{self, Access, Counters, Event, SiteCache, Usual};
+use crate::count::memos::{Margin, Memo};
+use crate::count::{self, Access, Counters, Event, Scope, SiteCache, Usual};
 use crate::sharing;
 use crate::thread::{Block, Public, Thread};
 use alloc::vec::Vec;
@@ -74,6 +75,16 @@ pub fn count(hot: &mut Emitter, cold: &mut Emitter, access: Access, usual: Usual
     site.done.into_iter().for_each(|branch| branch.bind(hot.here));
 }
 
+/// The same, for a site with a memo.
+pub fn count_by_memo(hot: &mut Emitter, cold: &mut Emitter, access: Access, index: u16, scope: Scope) {
+    let mut site = Site { access, done: Vec::new() };
+    if count::models_cache() || sharing::is_on() {
+        site.filter(hot, cold);
+    }
+    site.memo(hot, cold, index, scope);
+    site.done.into_iter().for_each(|branch| branch.bind(hot.here));
+}
+
 /// A field of the filter's entry whose offset is in r9.
 fn entry(field: usize) -> Place {
     own_element(FILTER + field, R9, 1)
@@ -110,7 +121,7 @@ fn way_of_cell(code: &mut Emitter, way: usize) {
 }
 
 fn in_row(row: u16, way: usize) -> Place {
-    own_element(SITE_CACHE + offset_of!(SiteCache, rows) + usize::from(row) * WAYS as usize * 8, way, 8)
+    own_element(SiteCache::row_offset(row.into()), way, 8)
 }
 
 /// Leaves in r9 the position of the cell in r11 on a lattice. Branches when the low bits rule it out.
@@ -175,6 +186,40 @@ impl Site {
         } else if count::models_cache() {
             hot.store_byte(entry(countdown), 1);
         }
+    }
+
+    fn memo(&mut self, hot: &mut Emitter, cold: &mut Emitter, index: u16, scope: Scope) {
+        let memo = |field: usize| own(SiteCache::memo_offset(index.into()) + field);
+        let margin = |field: usize| own(SiteCache::margin_offset(index.into()) + field);
+        let beside_counter = |distance: isize| own_element((Memo::NO_COUNTER as isize + distance) as usize, R9, 1);
+        let failed = cold.here;
+        if scope == Scope::Address {
+            self.call(cold, Event::OtherAddress);
+            hot.quad(op::CMP, R11, memo(offset_of!(Memo, start)));
+            hot.jump_if(NotEqual).bind(failed);
+        } else {
+            self.call(cold, Event::OtherObject);
+            hot.quad(op::LOAD, R10, register(R11));
+            hot.quad(op::SUB, R10, memo(offset_of!(Memo, start)));
+            hot.quad(op::IMUL, R10, memo(offset_of!(Memo, multiplier)));
+            hot.quad(op::CMP, R10, memo(offset_of!(Memo, limit)));
+            hot.jump_if(AboveOrEqual).bind(cold.here);
+
+            // Extends the memo upwards, and the lattice with it.
+            let limit = beside_counter(offset_of!(Lattice, limit) as isize - offset_of!(Lattice, counts.accesses) as isize);
+            cold.quad(op::CMP, R10, margin(offset_of!(Margin, reach)));
+            cold.jump_if(AboveOrEqual).bind(failed);
+            cold.quad(op::LEA, R9, at(R10, 1));
+            cold.quad(op::STORE, R9, memo(offset_of!(Memo, limit)));
+            cold.quad(op::LOAD, R9, memo(offset_of!(Memo, counter)));
+            cold.quad(op::ADD, R10, margin(offset_of!(Margin, bias)));
+            cold.quad(op::CMP, R10, limit);
+            cold.quad(op::MOVE_IF_BELOW, R10, limit);
+            cold.quad(op::STORE, R10, limit);
+            cold.jump().bind(hot.here);
+        }
+        hot.quad(op::LOAD, R9, memo(offset_of!(Memo, counter)));
+        hot.increment(beside_counter(0));
     }
 
     /// Counts in the front table. The shadow's value is in r10. With no `cold`, all of it goes in `code`.

@@ -30,6 +30,8 @@ pub struct Source<'a> {
     pub stop: u64,
     pub hook: Option<Hook>,
     pub module: u32,
+    /// The addresses and sizes of the module's global offset tables.
+    pub linker_tables: [[u64; 2]; 2],
     pub bare: bool,
     /// The code can change at any time, so the block checks it each time that it runs.
     pub volatile: bool,
