@@ -37,11 +37,14 @@ fn lifetime(process: &Process, events: &mut Vec<Value>) {
     let identity = &process.identity;
     let (pid, name) = (identity.pid, words::program(&identity.command));
     events.push(json!({ "ph": "M", "name": "process_name", "pid": pid, "args": { "name": name } }));
-    events.push(json!({
-        "ph": "X", "cat": "process", "name": name, "pid": pid, "tid": pid,
-        "ts": micros(identity.start_ns), "dur": micros(identity.end_ns.saturating_sub(identity.start_ns)),
-        "args": { "command": words::shell(&identity.command), "status": identity.status, "signal": identity.signal },
-    }));
+    // It has a track of its own: Perfetto drops a wait that starts inside a thread's slice and ends after it.
+    for (phase, time_ns) in [("b", identity.start_ns), ("e", identity.end_ns.max(identity.start_ns))] {
+        events.push(json!({
+            "ph": phase, "cat": "process", "name": name, "pid": pid, "tid": pid, "ts": micros(time_ns),
+            "id2": { "local": format!("{:#x}", identity.start_ns) },
+            "args": { "command": words::shell(&identity.command), "status": identity.status, "signal": identity.signal },
+        }));
+    }
 }
 
 fn heap_counters(process: &Process, events: &mut Vec<Value>) {
