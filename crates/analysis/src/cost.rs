@@ -2,8 +2,6 @@
 
 /// A miss that a later level serves.
 pub const L1_MISS_NS: u64 = 4;
-/// A miss that goes to memory.
-pub const LL_MISS_NS: u64 = 60;
 /// A line that moves from one core to another.
 pub const TRANSFER_NS: u64 = 40;
 /// One allocation and its release.

@@ -38,10 +38,10 @@ impl Coverage {
         let mut coverage = Self { stack, compared, disagreed, ..Self::default() };
         let mut reasons = BTreeMap::new();
         for access in accesses(profile) {
-            let sum = match access.subject {
-                Subject::Members { .. } => &mut coverage.member,
-                Subject::Scalar { .. } => &mut coverage.scalar,
-                Subject::Unknown(reason) => reasons.entry(reason).or_default(),
+            let sum = match (profile.unknown_reason(access), &access.subject) {
+                (Some(reason), _) => reasons.entry(reason).or_default(),
+                (None, Subject::Members { .. }) => &mut coverage.member,
+                (None, _) => &mut coverage.scalar,
             };
             *sum = sum.saturating_add(measured.heat(access.counts));
         }

@@ -106,7 +106,8 @@ fn functions<'a>(profile: &'a Profile, stacks: &[(Option<StackId>, u64)]) -> Vec
 /// A stack from the tree's root. With `--filter` the root is a matching function, so the tree shows its callers or
 /// its callees.
 fn path<'a>(stack: Stack<'a>, direction: Direction, query: &Query) -> Option<Vec<Source<'a>>> {
-    let mut frames: Vec<_> = stack.frames().collect();
+    let mut frames =
+        if query.expand || query.filter.is_some() { stack.frames().collect() } else { stack.without_start_up() };
     if direction == Direction::TopDown {
         frames.reverse();
     }
@@ -141,6 +142,14 @@ mod tests {
         let functions = view(&profile, &Query::default()).unwrap().functions;
         let rows: Vec<_> = functions.iter().map(|entry| (entry.function.as_str(), entry.own, entry.total)).collect();
         assert_eq!(rows, [("walk", 5, 8), ("visit", 3, 3), ("main", 1, 9)]);
+    }
+
+    #[test]
+    fn a_tree_starts_at_the_programs_own_code() {
+        let profile = sampled(&[("std::start main std::sort less", 5), ("std::start std::exit", 1)]);
+        let nodes = view(&profile, &Query { tree: Some(Direction::TopDown), ..Query::default() }).unwrap().tree;
+        let names: Vec<_> = nodes.unwrap().iter().map(|node| node.source.function()).collect();
+        assert_eq!(names, ["main", "std::sort", "less", "std::start", "std::exit"]);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use crate::words::total;
 use crate::{Measured, Stack, coverage};
 use memops_profile::{Counts, Profile, StackId};
 
-fn is_in_linker(profile: &Profile, code: Option<StackId>) -> bool {
+pub fn is_in_linker(profile: &Profile, code: Option<StackId>) -> bool {
     let module = Stack::new(profile, code).frames().next().and_then(|frame| frame.module());
     module.is_some_and(|module| module.starts_with("ld-linux") || module.starts_with("ld-2."))
 }

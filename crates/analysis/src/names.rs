@@ -16,12 +16,17 @@ const CLOSURES: &[&str] = &["::{{closure}}", "::{closure", "::{async_", "::{lamb
 const RUST_LIBRARIES: &[&str] = &["alloc", "core", "hashbrown"];
 
 /// A type or a place in at most `width` characters: without default arguments, then without namespaces, then
-/// without its innermost arguments, and at last without its middle.
+/// without its innermost arguments, then without the members on the way to the last, and at last without its middle.
+/// A file loses its folder.
 pub fn shorten(name: &str, width: usize) -> String {
     let fits = |name: &str| name.chars().count() <= width;
     let tidy = tidy(name);
     if fits(&tidy) {
         return tidy;
+    }
+    let in_folder = tidy.split_once('/').filter(|(before, _)| before.is_empty() || before.ends_with(' '));
+    if let Some((before, path)) = in_folder {
+        return cut_middle(&format!("{before}{}", file(path)), width);
     }
     let mut name = map_paths(&tidy, last_type_of);
     for depth in (1..=4).rev() {
@@ -30,7 +35,9 @@ pub fn shorten(name: &str, width: usize) -> String {
         }
         name = elide_arguments(&name, depth);
     }
-    if fits(&name) { name } else { cut_middle(&name, width) }
+    let (owner, path) = name.rsplit_once("::").unwrap_or_default();
+    let tails = path.match_indices('.').map(|(at, _)| format!("{owner}::…{}", &path[at + 1..]));
+    [name.clone()].into_iter().chain(tails).find(|name| fits(name)).unwrap_or_else(|| cut_middle(&name, width))
 }
 
 /// What to type after `-C` for this type. A long template goes without its arguments, which selects all its instances.
@@ -61,6 +68,15 @@ pub fn function(name: &str, width: usize) -> String {
     let (name, ending) = closure.map_or((name, "()"), |at| (&name[..at], "::{closure}"));
     let room = width.saturating_sub(ending.len());
     let mut name = tidy(without_parameters(name));
+    // Rust writes an inherent method as `<Type>::method`.
+    if let Some(inside) = name.strip_prefix('<')
+        && let Some((owner, rest)) = argument_end(inside).map(|end| inside.split_at(end))
+        && owner.starts_with(char::is_alphabetic)
+        && !owner.contains(" as ")
+        && let Some(method) = rest.strip_prefix('>')
+    {
+        name = format!("{owner}{method}");
+    }
     if name.chars().count() > room {
         name = bare_function(&name);
     }
@@ -218,6 +234,8 @@ mod tests {
         let place = "std::_Rb_tree_node<std::pair<const int, bank::Account> >::_M_left";
         assert_eq!(shorten(place, 50), "_Rb_tree_node<pair<const int, Account>>::_M_left");
         assert_eq!(shorten(place, 30), "_Rb_tree_node<…>::_M_left");
+        assert_eq!(shorten("Node<int>::storage.value.first", 26), "Node<…>::…value.first");
+        assert_eq!(shorten("the data of /usr/lib/libz.so.1", 24), "the data of libz.so.1");
         assert_eq!(shorten("app::model::Body::mass", 12), "Body::mass");
         assert!((1..70).all(|width| shorten(place, width).chars().count() <= width));
     }
@@ -228,6 +246,8 @@ mod tests {
         assert_eq!(function("geo::Circle::area(int) const", 15), "Circle::area()");
         assert_eq!(function("app::Shop::work::{{closure}}::{{closure}}", 20), "work::{closure}");
         assert_eq!(function("main::{lambda(int)#1}::operator()(int) const", 40), "main::{closure}");
+        assert_eq!(function("<app::Grid<f32>>::new", 40), "app::Grid<f32>::new()");
+        assert_eq!(function("<u32 as Ord>::cmp", 40), "<u32 as Ord>::cmp()");
         assert_eq!(bare_function("void ns::sort<int>(int*, int*)"), "ns::sort");
         assert_eq!(bare_function("<app::Grid<f32> as core::ops::Drop>::drop"), "app::Grid::drop");
         assert_eq!(bare_function("Key::operator<(Key const&) const"), "Key::operator<");

@@ -44,6 +44,15 @@ impl<'a> Stack<'a> {
         if own.is_empty() { self.frames().collect() } else { own }
     }
 
+    /// Every frame but the runtime's outermost, which only start the program or the thread.
+    pub fn without_start_up(self) -> Vec<Source<'a>> {
+        let mut frames: Vec<_> = self.frames().collect();
+        let outermost = self.own_frames().pop();
+        let last = frames.iter().rposition(|frame| outermost.is_some_and(|own| std::ptr::eq(own.0, frame.0)));
+        frames.truncate(last.map_or(0, |last| last + 1));
+        frames
+    }
+
     /// The innermost frame outside the standard libraries, or else the library's function that was not inlined.
     pub fn source(self) -> Option<Source<'a>> {
         let address = self.frames().next()?.0.address;
@@ -161,6 +170,12 @@ impl<'a> Source<'a> {
             }
     }
 
+    fn is_instance_of(self, other: Self) -> bool {
+        let template = |source: Self| source.0.function.as_deref().map(names::bare_function);
+        let (one, two) = (self.0, other.0);
+        one.line.is_some() && (&one.file, one.line) == (&two.file, two.line) && template(self) == template(other)
+    }
+
     fn is_allocator(self) -> bool {
         let name = self.0.function.as_deref().map(|name| names::bare_function(name).to_lowercase());
         name.is_some_and(|name| ALLOCATOR_WORDS.iter().any(|word| name.contains(word)))
@@ -214,7 +229,17 @@ impl<'a> SourceTally<'a> {
             }
         }
         let mut lines: Vec<_> = lines.into_values().collect();
-        lines.sort_by_key(|&(source, counts)| (Reverse(measured.heat(counts)), source.key()));
+        let rank = |&(source, counts): &(Source<'a>, Counts)| (Reverse(measured.heat(counts)), source.key());
+        // The instances of a template have one line between them.
+        lines.sort_by_key(|line| (line.0.0.file.as_deref(), line.0.0.line, rank(line)));
+        lines.dedup_by(|(source, counts), (kept, sum)| {
+            let is_instance = source.is_instance_of(*kept);
+            if is_instance {
+                *sum += *counts;
+            }
+            is_instance
+        });
+        lines.sort_by_key(rank);
         lines.into_iter().map(|(source, counts)| Self { source, tally: measured.tally(counts) }).collect()
     }
 }

@@ -38,6 +38,8 @@ pub struct Summary<'a> {
     #[serde(skip)]
     pub run_warnings: &'a [String],
     #[serde(skip)]
+    pub is_merged: bool,
+    #[serde(skip)]
     pub measured: Measured,
     /// Of all accesses, named or not.
     #[serde(rename = "counts")]
@@ -105,6 +107,7 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Summary<'a>, Erro
         heap: heap::totals(profile),
         leaked_bytes: leaks::view(profile, query).ok().and_then(|leaks| leaks.leaked_bytes()),
         run_warnings: &profile.run.warnings,
+        is_merged: profile.merged > 0,
         measured,
         tally: measured.tally(counts),
         cpu: cpu::view(profile, &Query::default()).ok(),
@@ -124,8 +127,9 @@ fn most_missed<'a>(members: &[Member<'a>], all: Tally) -> Vec<Member<'a>> {
     let matters = all.l1_misses.is_some_and(|misses| {
         share(misses, all.heat()) >= LEAST_MISS_RATE && (misses >= FEWEST_MISSES || all.samples.is_some())
     });
+    let part = |member: &Member| share(member.tally.l1_misses.unwrap_or(0), all.l1_misses.unwrap_or(0));
     let mut missed: Vec<_> =
-        members.iter().filter(|member| matters && !member.dynamic_linker && member.tally.l1_misses > Some(0)).collect();
+        members.iter().filter(|member| matters && !member.dynamic_linker && part(member) >= LEAST_HOT_SHARE).collect();
     missed.sort_by_key(|member| Reverse(member.tally.l1_misses));
     missed.into_iter().take(HOTTEST).cloned().collect()
 }

@@ -31,18 +31,19 @@ pub fn build<'a>(
     direction: Direction,
     whole: bool,
 ) -> Vec<Node<'a>> {
-    build_by(stacks, direction, whole, Source::key)
+    let frames = |stack: Stack<'a>| if whole { stack.frames().collect() } else { stack.own_frames() };
+    build_by(stacks, direction, frames, Source::key)
 }
 
-/// As [`build`], where stacks meet at frames that have the same `key`.
+/// As [`build`], where stacks have these `frames`, and meet at those that have the same `key`.
 pub fn build_by<'a>(
     stacks: impl IntoIterator<Item = (Stack<'a>, u64)>,
     direction: Direction,
-    whole: bool,
+    frames: impl Fn(Stack<'a>) -> Vec<Source<'a>>,
     key: fn(Source<'a>) -> LineKey<'a>,
 ) -> Vec<Node<'a>> {
     let path = |(stack, weight): (Stack<'a>, u64)| {
-        let mut frames = if whole { stack.frames().collect() } else { stack.own_frames() };
+        let mut frames = frames(stack);
         if direction == Direction::TopDown {
             frames.reverse();
         }

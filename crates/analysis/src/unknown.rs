@@ -2,7 +2,7 @@
 
 use crate::coverage::{self, Coverage};
 use crate::{Error, Measured, Query, SourceTally, Stack, Tally, require_mode};
-use memops_profile::{Counts, Mode, Profile, StackId, Subject, UnknownReason};
+use memops_profile::{Counts, Mode, Profile, StackId, UnknownReason};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -32,7 +32,7 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Unknown<'a>, Erro
     let (_, key) = measured.sort_key(query)?;
     let mut groups: BTreeMap<_, (Counts, Vec<(StackId, Counts)>)> = BTreeMap::new();
     for access in coverage::accesses(profile) {
-        let Subject::Unknown(reason) = access.subject else { continue };
+        let Some(reason) = profile.unknown_reason(access) else { continue };
         let stack = Stack::new(profile, access.code);
         if query.filter.as_ref().is_none_or(|text| stack.mentions(text)) {
             let frame = stack.source().map(|source| source.0);

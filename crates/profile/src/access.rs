@@ -70,6 +70,18 @@ pub enum Subject {
     Unknown(UnknownReason),
 }
 
+impl crate::Profile {
+    /// Why an access has no name, if it has none.
+    pub fn unknown_reason(&self, access: &Access) -> Option<UnknownReason> {
+        let in_assembly = || self.frames_of(access.code).next().is_some_and(crate::Frame::is_assembly);
+        match access.subject {
+            Subject::Unknown(UnknownReason::NoDebugInfo) if in_assembly() => Some(UnknownReason::Assembly),
+            Subject::Unknown(reason) => Some(reason),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum UnknownReason {
@@ -85,4 +97,6 @@ pub enum UnknownReason {
     Overflow,
     /// The global offset table, through which code reaches other modules.
     Linkage,
+    /// The code is written in assembly, which has no types with any debug info.
+    Assembly,
 }

@@ -23,6 +23,12 @@ pub struct Frame {
     pub address: u64,
 }
 
+impl Frame {
+    pub fn is_assembly(&self) -> bool {
+        self.file.as_ref().is_some_and(|file| [".S", ".s", ".asm"].iter().any(|ending| file.ends_with(ending)))
+    }
+}
+
 /// Stacks form a tree, in which a caller always has a lower index than its callees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct StackNode {

@@ -8,6 +8,8 @@ import { amount, exact, ticks } from "./words.js";
 /** A lane is drawn in this many slots, and of the short waits in one slot only the first. */
 const LANE_SLOTS = 600;
 const ZOOM_STEP = 4;
+/** A time further along the axis has no room for its label. */
+const LAST_LABEL = 0.92;
 
 /** @param {Threads} threads */
 export function threadsView({ end, locks, lanes }) {
@@ -55,7 +57,7 @@ export function threadsView({ end, locks, lanes }) {
   }
 
   function draw() {
-    const marks = ticks(span).map((time) => {
+    const marks = ticks(span).filter((time) => time < span * LAST_LABEL).map((time) => {
       const label = time === 0 || from === 0 ? duration(from + time) : `+${duration(time)}`;
       return el("span", { style: `left:${place(from + time) * 100}%` }, label);
     });

@@ -12,11 +12,12 @@ function scaled(value, units) {
   return (unit === 0 ? Math.round(value) : value.toFixed(1)) + units[unit];
 }
 
-/** @param {number} share Only none is 0%, and only all is 100%. */
+/** @param {number} share Only none is 0%, and only all is 100%. More than all is a multiple. */
 export function percent(share) {
+  if (share > 1) return `${share.toFixed(1)}x`;
   if (share === 0 || share === 1) return `${share * 100}%`;
   if (share < 0.0005) return "<0.1%";
-  return `${(share < 1 ? Math.min(share * 100, 99.9) : share * 100).toFixed(1)}%`;
+  return `${Math.min(share * 100, 99.9).toFixed(1)}%`;
 }
 
 /** @param {number} value */

@@ -68,22 +68,32 @@ impl Page {
 
     /// Text that is broken between words, with its later lines starting under its first.
     pub fn wrapped(&mut self, lead: impl Into<Line>, style: Style, text: impl AsRef<str>) {
-        const WIDEST_PROSE: usize = 140;
-        let mut lead = lead.into();
-        let indent = lead.width();
-        let room = self.width().min(WIDEST_PROSE).saturating_sub(indent);
-        let mut filled = String::new();
         // A command in backticks stays on one line, where it can be copied.
         let mut in_command = false;
         let breaks = |c| {
             in_command ^= c == '`';
             c == ' ' && !in_command
         };
-        for word in text.as_ref().split(breaks) {
-            if !filled.is_empty() && Line::from(format!("{filled} {word}")).width() > room {
+        self.fill(lead.into(), style, text.as_ref().split(breaks));
+    }
+
+    /// Items with commas, broken only between them.
+    pub fn listed(&mut self, lead: Line, items: &[String]) {
+        let comma = |index: usize| if index + 1 < items.len() { "," } else { "" };
+        self.fill(lead, Style::Plain, items.iter().enumerate().map(|(index, item)| item.clone() + comma(index)));
+    }
+
+    fn fill(&mut self, mut lead: Line, style: Style, pieces: impl Iterator<Item = impl AsRef<str>>) {
+        const WIDEST_PROSE: usize = 140;
+        let indent = lead.width();
+        let room = self.width().min(WIDEST_PROSE).saturating_sub(indent);
+        let mut filled = String::new();
+        for piece in pieces {
+            let piece = piece.as_ref();
+            if !filled.is_empty() && Line::from(format!("{filled} {piece}")).width() > room {
                 self.line(std::mem::replace(&mut lead, Line::spaces(indent)).with(style, std::mem::take(&mut filled)));
             }
-            filled.extend([if filled.is_empty() { "" } else { " " }, word]);
+            filled.extend([if filled.is_empty() { "" } else { " " }, piece]);
         }
         self.line(lead.with(style, filled));
     }

@@ -37,7 +37,7 @@ pub fn miss_rate(tally: &Tally) -> Line {
     const POOR: f64 = 0.1;
     let (misses, accesses) = (tally.l1_misses.unwrap_or(0), tally.heat());
     let style = if words::share(misses, accesses) < POOR { Style::Good } else { Style::Bad };
-    if accesses == 0 { Line::default() } else { Line::new(style, words::percent(misses, accesses)) }
+    if accesses == 0 { Line::default() } else { Line::new(style, misses_per_access(misses, accesses)) }
 }
 
 type TallyCell = fn(&Tally) -> Line;
@@ -162,7 +162,8 @@ pub fn coverage(page: &mut Page, coverage: &Coverage, measured: Measured) {
     let share = |part| words::percent(part, coverage.accesses);
     let mut text = format!("Named: {} of all {}", share(coverage.named()), accesses(measured, coverage.accesses));
     if let Some(largest) = coverage.reasons.first() {
-        text += &format!("; {} {}: `{}`", share(largest.accesses), reason(largest.reason), page.command(&["unknown"]));
+        let (why, command) = (reason(largest.reason), page.command(&["unknown"]));
+        text += &format!("; {} unnamed ({why}): `{command}`", share(largest.accesses));
     }
     page.note(text);
     let legend = if measured.misses.is_some() { "█ misses, ▒ hits. " } else { "" };

@@ -9,7 +9,6 @@ use memops_profile::UnknownReason;
 
 pub const LINE_BYTES: u64 = 64;
 
-pub const HOW_TO_GET_TYPES: &str = "rebuild with -g, install the debug packages, or set DEBUGINFOD_URLS or --debug-dir";
 pub const NO_DEBUG_INFO: &str = "most accesses are in code with no debug info\n\
     rebuild with -g, install the debug packages, or set DEBUGINFOD_URLS or --debug-dir";
 
@@ -20,7 +19,45 @@ pub fn reason(reason: UnknownReason) -> &'static str {
         UnknownReason::Conflict => "conflicting types",
         UnknownReason::CompilerData => "compiler data",
         UnknownReason::Linkage => "the linker's tables",
+        UnknownReason::Assembly => "assembly",
         UnknownReason::Overflow => "counters full",
+    }
+}
+
+pub fn meaning_of_reason(reason: UnknownReason) -> &'static str {
+    match reason {
+        UnknownReason::NoDebugInfo => {
+            "rebuild with -g, install the debug packages, or set DEBUGINFOD_URLS or --debug-dir"
+        }
+        UnknownReason::NoEvidence => "neither the code nor the object gives the address a type",
+        UnknownReason::Conflict => "the evidence names more than one type, and memops does not guess",
+        UnknownReason::CompilerData => "literals and jump tables",
+        UnknownReason::Linkage => "loads of addresses from the GOT, as each call into a shared library makes",
+        UnknownReason::Assembly => "code such as memcpy, which has no types with any debug info",
+        UnknownReason::Overflow => "a table of counters was full",
+    }
+}
+
+/// `98.1%`, or `3.8x` where one access misses several lines, as a `memset` does.
+pub fn misses_per_access(misses: u64, accesses: u64) -> String {
+    if misses > accesses { format!("{:.1}x", words::share(misses, accesses)) } else { words::percent(misses, accesses) }
+}
+
+/// `98.1% miss L1`, said of accesses.
+pub fn l1_misses(misses: u64, accesses: u64) -> String {
+    if misses > accesses {
+        format!("{:.1} L1 misses each", words::share(misses, accesses))
+    } else {
+        format!("{} miss L1", words::percent(misses, accesses))
+    }
+}
+
+/// Timer samples can give no finding, which says nothing of the program's health.
+pub fn no_findings(summary: &Summary) -> &'static str {
+    if summary.measured.samples && summary.measured.misses.is_none() {
+        "These samples show where time goes, not why. `--mode exact` finds what to fix."
+    } else {
+        "No findings."
     }
 }
 
@@ -65,7 +102,7 @@ pub fn layout_facts(layout: &Layout, measured: Measured, unused: Option<String>)
     facts.extend(layout.objects.map(|objects| words::plural(objects, "object")));
     facts.extend((measured != Measured::default()).then(|| accesses(measured, layout.tally.heat())));
     let misses = layout.tally.l1_misses.filter(|misses| *misses > 0);
-    facts.extend(misses.map(|misses| format!("{} miss L1", words::percent(misses, layout.tally.heat()))));
+    facts.extend(misses.map(|misses| l1_misses(misses, layout.tally.heat())));
     facts.extend(layout.used_share.map(|used| format!("{:.0}% of the bytes fetched were used", 100.0 * used)));
     facts.join(", ")
 }

@@ -47,7 +47,11 @@ pub enum Cell<'a> {
     /// A type or a place.
     Name(&'a str),
     Function(&'a str),
+    /// A function and its callers, of which the outermost give way first.
+    Calls(&'a [String]),
     Source(Source<'a>),
+    /// A source line without its function.
+    Location(Source<'a>),
 }
 
 impl<T: Into<Line>> From<T> for Cell<'_> {
@@ -62,7 +66,17 @@ impl Cell<'_> {
             Self::Fixed(line) => line.clone(),
             Self::Name(name) => names::shorten(name, width).into(),
             Self::Function(name) => names::function(name, width).into(),
+            Self::Calls(functions) => {
+                let chain = |depth| {
+                    Vec::from_iter(functions[..depth].iter().map(|name| names::function(name, width.min(READABLE))))
+                };
+                let mut chains = (1..=functions.len()).rev().map(|depth| Line::from(chain(depth).join(" ← ")));
+                chains.find(|chain| chain.width() <= width).unwrap_or_default()
+            }
             Self::Source(source) => Line::new(Style::Link, source.fit(width)),
+            Self::Location(source) => {
+                Line::new(Style::Link, names::cut_middle(&source.location().unwrap_or_default(), width))
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ pub use waits::{OpenWait, Owner, Wait, Wakeup};
 
 use crate::merge::Ids;
 use crate::words::total;
-use crate::{Error, Query, Stack, require_mode};
+use crate::{Error, Query, Stack, linker, require_mode};
 use memops_profile::locks::{self as model, Durations, Kind, Locks, StackTime, Usage};
 use memops_profile::{Mode, Profile};
 use serde::Serialize;
@@ -61,6 +61,9 @@ pub struct Lock<'a> {
     pub holders: Vec<Share<'a>>,
     pub wakers: Vec<Share<'a>>,
     pub holds: Vec<Hold<'a>>,
+    /// Only the dynamic linker took it and nobody waited, as happens in every program.
+    #[serde(skip)]
+    pub is_routine: bool,
 }
 
 /// One stack's part in a lock's waits.
@@ -105,8 +108,10 @@ impl<'a> Lock<'a> {
         let shares = |stacks| {
             ranked(stacks).map(|(stack, waits, ns)| Share { stack, waits, wait_ns: ns.min(wait_ns) }).collect()
         };
+        let by_linker = |hold: &StackTime| linker::is_in_linker(profile, hold.stack);
         Self {
             name,
+            is_routine: wait_ns == 0 && !usage.holds.is_empty() && usage.holds.iter().all(by_linker),
             kind: usage.kind,
             idle: usage.idle,
             acquisitions: usage.acquisitions,

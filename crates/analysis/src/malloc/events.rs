@@ -2,7 +2,7 @@
 
 use super::recorded;
 use crate::words::{self, total};
-use crate::{Query, Stack};
+use crate::{Query, Source, Stack};
 use memops_profile::Profile;
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 const PROBE_PREFIX: &str = "memory_";
 
 /// The events of one name from one stack.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Cause<'a> {
     pub name: &'a str,
     pub stack: Stack<'a>,
@@ -61,16 +61,34 @@ pub fn causes<'a>(profile: &'a Profile, query: &Query) -> Vec<Cause<'a>> {
         let stack = Stack::new(profile, part.stack).skipping(&query.skip);
         sums.entry((part.name.as_str(), stack.id)).and_modify(|sum| sum.absorb(part)).or_insert_with(|| part.clone());
     }
-    let mut causes: Vec<_> = (sums.into_iter())
-        .map(|((name, stack), sum)| Cause {
-            name,
-            stack: Stack::new(profile, stack),
-            events: sum.events,
-            grown_bytes: sum.grown_bytes,
-            returned_bytes: sum.returned_bytes,
-            wait_ns: sum.wait_ns,
-        })
-        .collect();
+    ranked(sums.into_iter().map(|((name, stack), sum)| Cause {
+        name,
+        stack: Stack::new(profile, stack),
+        events: sum.events,
+        grown_bytes: sum.grown_bytes,
+        returned_bytes: sum.returned_bytes,
+        wait_ns: sum.wait_ns,
+    }))
+}
+
+/// Adds up the causes of one name whose stacks have the same origin. Each sum keeps its largest part's stack.
+pub fn by_origin<'a>(causes: &[Cause<'a>]) -> Vec<Cause<'a>> {
+    let mut sums = BTreeMap::new();
+    for cause in causes {
+        let add = |sum: &mut Cause| {
+            sum.events = total([sum.events, cause.events]);
+            sum.grown_bytes = total([sum.grown_bytes, cause.grown_bytes]);
+            sum.returned_bytes = total([sum.returned_bytes, cause.returned_bytes]);
+        };
+        sums.entry((cause.name, cause.stack.origin().map(Source::key)))
+            .and_modify(add)
+            .or_insert_with(|| cause.clone());
+    }
+    ranked(sums.into_values())
+}
+
+fn ranked<'a>(causes: impl Iterator<Item = Cause<'a>>) -> Vec<Cause<'a>> {
+    let mut causes: Vec<_> = causes.collect();
     causes.sort_by_key(|cause| Reverse((cause.moved_bytes(), cause.events)));
     causes
 }

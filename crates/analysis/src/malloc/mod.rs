@@ -8,7 +8,7 @@ mod ledger;
 use crate::merge::{Ids, fold::fold};
 use crate::words::total;
 use crate::{Error, Query, Stack, require_mode};
-pub use events::{Cause, Firing, describe};
+pub use events::{Cause, Firing, by_origin, describe};
 pub use findings::findings;
 pub use ledger::{Arena, Ledger, Pin};
 use memops_profile::locks::Kind;

@@ -88,6 +88,18 @@ pub struct Use<'a> {
     pub source: Option<Source<'a>>,
 }
 
+impl Use<'_> {
+    /// `stats::sent, received` for an access that overlaps two members of one type.
+    pub fn short_place(&self) -> String {
+        let owner = self.place.rsplit_once("::").map_or("", |(before, _)| before.rsplit(", ").next().unwrap_or(before));
+        if self.place.starts_with(owner) {
+            self.place.replace(&format!(", {owner}::"), ", ")
+        } else {
+            self.place.into()
+        }
+    }
+}
+
 pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<View<'a>, Error> {
     let Some(first) = recorded(profile).next() else {
         require_mode(profile, "sharing", &[Mode::Exact])?;
@@ -196,12 +208,6 @@ pub(crate) fn has_threads(profile: &Profile) -> bool {
 
 pub(crate) fn line_bytes(profile: &Profile) -> u64 {
     if recorded(profile).any(|sharing| sharing.line_bytes == 128) { 128 } else { 64 }
-}
-
-/// How many lines are shared in this way. `None` when sharing was not recorded.
-pub fn line_count(profile: &Profile, kind: Kind) -> Option<u64> {
-    recorded(profile).next()?;
-    Some(words::total(groups(profile).filter(|group| group.kind == kind).map(|group| group.lines)))
 }
 
 /// The members of a type that are at fault, wherever the type is embedded. A path may go on into a lock or an atomic.

@@ -103,3 +103,11 @@ fn a_failed_merge_names_the_file_and_writes_nothing() {
     assert_has(&sandbox.error(&["merge", "old.data", "light.data", "-o", "sum.data"]), &["light.data", "one mode"]);
     assert!(!sandbox.path("sum.data").exists());
 }
+
+#[test]
+fn a_merged_summary_offers_no_process_to_pick() {
+    let sandbox = Sandbox::with(&shop::profile());
+    sandbox.text(&["merge", "memops.data", "memops.data", "-o", "sum.data"]);
+    let summary = sandbox.text(&["report", "-i", "sum.data"]);
+    assert!(summary.contains("merged into one sum") && !summary.contains("--process"), "{summary}");
+}

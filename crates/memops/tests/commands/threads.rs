@@ -119,3 +119,25 @@ fn the_trace_has_waits_wake_ups_and_allocator_events() {
     assert_eq!(json!(places), json!([[101, 5.0, 900.0], [100, 903.0, 0], [101, 905.0, 0], [101, 4.0, null]]));
     assert_eq!(json!([wake["flow_out"], woken["flow_in"], wake["bind_id"]]), json!([true, true, woken["bind_id"]]));
 }
+
+#[test]
+fn a_threads_track_has_no_slice_that_an_open_wait_could_outlast() {
+    let trace = Sandbox::with(&threaded(u64::from(u32::MAX))).text(&["export", "perfetto", "-o", "-"]);
+    let trace: Value = serde_json::from_str(&trace).unwrap();
+    let program = trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["cat"] == "process");
+    assert_eq!(json!(Vec::from_iter(program.map(|event| &event["ph"]))), json!(["b", "e"]));
+}
+
+#[test]
+fn the_dynamic_linkers_quiet_locks_are_shown_only_on_request() {
+    let mut profile = threaded(900_000);
+    let frame = profile.stacks[2].frame.index();
+    profile.frames[frame].module = Some("/lib64/ld-linux-x86-64.so.2".into());
+    let mut usage = Usage::new(locks::Kind::Mutex);
+    usage.holds = vec![StackTime { stack: Some(StackId(2)), events: 1, ns: 1 }];
+    profile.processes[0].locks.as_mut().unwrap().locks.push(Lock { name: "load_lock".into(), usage });
+    let sandbox = Sandbox::with(&profile);
+    let narrow = sandbox.text_in(&[("COLUMNS", "80")], &["report", "locks"]);
+    assert!(!narrow.contains("load_lock") && narrow.contains("held  behind"), "{narrow}");
+    assert_has(&sandbox.text(&["report", "locks", "-E"]), &["load_lock"]);
+}

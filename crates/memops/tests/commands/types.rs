@@ -155,3 +155,37 @@ fn the_dynamic_linkers_data_comes_last_and_still_counts() {
     }
     assert_has(&sandbox.text(&["report", "-C", "order"]), &["price"]);
 }
+
+#[test]
+fn assembly_is_not_told_to_rebuild() {
+    let mut profile = shop::profile();
+    profile.frames.iter_mut().for_each(|frame| frame.file = Some("/src/copy.S".into()));
+    for access in &mut profile.processes[0].accesses {
+        access.subject = Subject::Unknown(UnknownReason::NoDebugInfo);
+    }
+    let sandbox = Sandbox::with(&profile);
+    assert_eq!(sandbox.json(&["report", "unknown"])["coverage"]["reasons"][0]["reason"], "assembly");
+    assert!(!sandbox.text(&["report"]).contains("rebuild"));
+}
+
+#[test]
+fn more_misses_than_accesses_are_no_percentage() {
+    let mut profile = shop::profile();
+    for access in &mut profile.processes[0].accesses {
+        access.counts.l1_misses = 3 * (access.counts.reads + access.counts.writes);
+    }
+    let sandbox = Sandbox::with(&profile);
+    assert_has(&sandbox.text(&["report"]), &["3.0 L1 misses each"]);
+    assert_has(&sandbox.text(&["report", "members"]), &["3.0x"]);
+}
+
+#[test]
+fn the_instances_of_a_template_are_one_source_line() {
+    let mut profile = shop::profile();
+    for (index, frame) in profile.frames.iter_mut().enumerate() {
+        (frame.function, frame.line) = (Some(format!("visit<{index}>")), Some(7));
+    }
+    let price = &Sandbox::with(&profile).json(&["report", "members"])["members"][0];
+    let [line] = &price["sources"].as_array().unwrap()[..] else { panic!("{price}") };
+    assert_eq!(json!([line["reads"], line["writes"]]), json!([200_000, 1000]));
+}

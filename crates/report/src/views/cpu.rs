@@ -44,19 +44,18 @@ impl Show for Cpu<'_> {
 fn functions(page: &mut Page, cpu: &Cpu) {
     page.heading(format!("Functions by {} samples", cpu.sorted_by));
     let shown = page.top(&cpu.functions, SHOWN);
-    let counts = ["self", "", "total", ""].map(Column::right);
-    let mut table =
-        Table::new(counts.into_iter().chain([Column::left("function"), Column::left("busiest line").optional()]));
+    let counts = [Column::right("samples").spare(), Column::right("self"), Column::right("total")];
+    let mut table = Table::new(counts.into_iter().chain([Column::left("function"), Column::left("busiest line")]));
     for entry in shown {
-        let share = |samples| if samples == 0 { Line::default() } else { words::percent(samples, cpu.samples).into() };
-        let counts = [parts::count(entry.own), share(entry.own), parts::count(entry.total), share(entry.total)];
+        let share = |samples| if samples == 0 { parts::count(0) } else { words::percent(samples, cpu.samples).into() };
+        let ranked_by = if cpu.sorted_by == "total" { entry.total } else { entry.own };
+        let counts = [parts::count(ranked_by), share(entry.own), share(entry.total)];
         let name = if entry.busiest.0.function.is_some() {
             Cell::Function(&entry.function)
         } else {
             Cell::Name(&entry.function)
         };
-        let line = Line::new(Style::Link, entry.busiest.location().unwrap_or_default());
-        table.row(counts.into_iter().map(Cell::Fixed).chain([name, line.into()]));
+        table.row(counts.into_iter().map(Cell::Fixed).chain([name, Cell::Location(entry.busiest)]));
     }
     table.write(page, 0);
     page.more(shown.len(), cpu.functions.len(), "function");

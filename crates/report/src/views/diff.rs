@@ -3,10 +3,11 @@
 use crate::table::{Cell, Column, Table};
 use crate::{Line, Page, Show, Style};
 use memops_analysis::diff::{Change, Changes, Diff, Entry};
-use memops_analysis::{names, words};
+use memops_analysis::words;
 
 const SHOWN: usize = 8;
-const FUNCTION_WIDTH: usize = 32;
+/// A smaller change is neither better nor worse.
+const LEAST_CHANGE: f64 = 0.0005;
 
 impl Show for Diff<'_> {
     fn text(&self, page: &mut Page) {
@@ -59,25 +60,19 @@ fn changes(page: &mut Page, title: &str, list: Option<&Changes>) {
     let Some(entries) = list.filter(|entries| !entries.is_empty()) else { return };
     page.heading(title);
     let shown = page.top(entries, SHOWN);
-    let labels: Vec<_> = shown.iter().map(label).collect();
     let figures = ["old", "new", "change"].map(Column::right);
     let mut table = Table::new([Column::left(""); 2].into_iter().chain(figures).chain([Column::left("")]));
-    for (entry, label) in shown.iter().zip(&labels) {
+    for entry in shown {
         for (index, change) in entry.changes.iter().filter(|change| change.old != change.new).enumerate() {
-            table.row([Cell::Name(if index == 0 { label } else { "" })].into_iter().chain(cells(change)));
+            table.row([if index == 0 { label(entry) } else { "".into() }].into_iter().chain(cells(change)));
         }
     }
     table.write(page, 0);
     page.more(shown.len(), entries.len(), "change");
 }
 
-fn label(entry: &Entry) -> String {
-    match entry.functions.as_deref() {
-        None | Some([]) => entry.name.clone(),
-        Some(functions) => {
-            Vec::from_iter(functions.iter().map(|name| names::function(name, FUNCTION_WIDTH))).join(" ← ")
-        }
-    }
+fn label(entry: &Entry) -> Cell<'_> {
+    entry.functions.as_deref().filter(|functions| !functions.is_empty()).map_or(Cell::Name(&entry.name), Cell::Calls)
 }
 
 fn cells<'a>(change: &Change) -> [Cell<'a>; 5] {
@@ -86,6 +81,7 @@ fn cells<'a>(change: &Change) -> [Cell<'a>; 5] {
     let [size, verdict] = match old {
         _ if old == new => [Line::new(Style::Faint, "same"), Line::default()],
         0 => ["new", verdict].map(|text| Line::new(style, text)),
+        _ if words::share(old.abs_diff(new), old) < LEAST_CHANGE => [Line::new(Style::Faint, "<0.1%"), Line::default()],
         _ if new / old >= 3 => [&format!("x{:.1}", words::share(new, old)), verdict].map(|text| Line::new(style, text)),
         _ => [&format!("{sign}{}", words::percent(old.abs_diff(new), old)), verdict].map(|text| Line::new(style, text)),
     };

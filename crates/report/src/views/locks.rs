@@ -16,11 +16,13 @@ const NAME_WIDTH: usize = 72;
 
 impl Show for View<'_> {
     fn text(&self, page: &mut Page) {
-        if self.locks.is_empty() {
-            return page.line("No locks were used.");
+        let expand = page.options.expand;
+        let (idle, locks): (Vec<_>, Vec<_>) =
+            self.locks.iter().filter(|lock| expand || !lock.is_routine).partition(|lock| lock.idle);
+        if locks.is_empty() && idle.is_empty() {
+            return page.line("The program used no lock that can be seen.");
         }
         self.deadlocks.iter().for_each(|cycle| deadlock(page, cycle));
-        let (locks, idle) = self.locks.split_at(self.locks.partition_point(|lock| !lock.idle));
         match self.wait_ns {
             0 => page.heading("No thread waited for a lock"),
             wait_ns => page.heading(format!("Threads waited {} for locks", words::duration(wait_ns))),
@@ -28,13 +30,13 @@ impl Show for View<'_> {
         if self.inflated && self.wait_ns > 0 {
             page.note("The slowdown of exact mode inflates holds and waits: time them with `--mode light`.");
         }
-        contention(page, locks);
-        let (expand, most) = (page.options.expand, if page.options.expand { ROWS } else { DETAILED });
-        let matters = |lock: &&Lock| expand || words::share(lock.wait_ns, self.wait_ns) >= LEAST_SHARE;
-        page.top(locks, most).iter().filter(matters).for_each(|lock| details(page, lock));
-        idle_waits(page, idle);
+        contention(page, &locks);
+        let most = if expand { ROWS } else { DETAILED };
+        let matters = |lock: &&&Lock| expand || words::share(lock.wait_ns, self.wait_ns) >= LEAST_SHARE;
+        page.top(&locks, most).iter().filter(matters).for_each(|lock| details(page, lock));
+        idle_waits(page, &idle);
         if expand {
-            page.top(idle, most).iter().filter(|lock| lock.wait_ns > 0).for_each(|lock| details(page, lock));
+            page.top(&idle, most).iter().filter(|lock| lock.wait_ns > 0).for_each(|lock| details(page, lock));
             wakeups(page, self);
         }
         open_waits(page, self);
@@ -58,17 +60,17 @@ fn count(value: Option<u64>) -> Line {
     value.map_or(faint("-"), parts::count)
 }
 
-fn contention(page: &mut Page, locks: &[Lock]) {
+fn contention(page: &mut Page, locks: &[&Lock]) {
     if locks.is_empty() {
         return;
     }
     let mut table = Table::new([
         Column::left("lock"),
-        Column::left("kind").optional(),
+        Column::left("kind").spare(),
         Column::right("wait"),
         Column::right("acquired"),
         Column::right("contended"),
-        Column::right("slept").optional(),
+        Column::right("slept").spare(),
         Column::right("held"),
         Column::left("behind").optional(),
     ]);
@@ -95,7 +97,7 @@ fn details(page: &mut Page, lock: &Lock) {
     page.heading(names::shorten(lock.name, NAME_WIDTH));
     let mut fact = |title: &str, facts: Vec<String>| {
         if !facts.is_empty() {
-            page.wrapped(faint(&format!("  {title:<7}")), Style::Plain, facts.join(", "));
+            page.listed(faint(&format!("  {title:<7}")), &facts);
         }
     };
     fact("wait", spread(lock.wait_percentiles));
@@ -146,7 +148,7 @@ fn stacks(page: &mut Page, lock: &Lock, shares: &[Share], role: &str) {
     }
 }
 
-fn idle_waits(page: &mut Page, locks: &[Lock]) {
+fn idle_waits(page: &mut Page, locks: &[&Lock]) {
     if locks.is_empty() {
         return;
     }

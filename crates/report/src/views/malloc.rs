@@ -3,7 +3,7 @@
 use super::heap::TYPE_WIDTH;
 use crate::table::{Cell, Column, Table};
 use crate::{Line, Page, Show, Style, parts};
-use memops_analysis::malloc::{Arena, Cause, Firing, Pin, View};
+use memops_analysis::malloc::{Arena, Cause, Firing, Pin, View, by_origin};
 use memops_analysis::{Stack, names, words};
 use memops_profile::malloc::Allocator;
 
@@ -54,7 +54,7 @@ fn ledger(page: &mut Page, view: &View) {
     let live = view.live_bytes.map(|live| format!(", for {} in live blocks", words::bytes(live))).unwrap_or_default();
     page.heading(format!("{} resident at the end{live}", words::bytes(resident)));
     let columns =
-        [Column::left(""), Column::right(""), Column::right(""), Column::left(""), Column::left("").optional()];
+        [Column::left(""), Column::right(""), Column::right(""), Column::left("").spare(), Column::left("").optional()];
     let mut table = Table::new(columns);
     for (label, bytes, meaning) in ledger.rows() {
         let wasted = if label.starts_with("free") { bytes } else { None };
@@ -110,7 +110,8 @@ fn arenas(page: &mut Page, view: &View) {
     let Some(arenas) = &view.arenas else { return };
     page.heading(words::plural(arenas.len() as u64, "arena"));
     let numbers = ["heaps", "size", "live", "free", "threads"].map(Column::right);
-    let mut table = Table::new([Column::left("arena")].into_iter().chain(numbers).chain([Column::left("").optional()]));
+    let mut table =
+        Table::new([Column::left("arena")].into_iter().chain(numbers).chain([Column::left("their ids").optional()]));
     let shown = page.top(arenas, ARENAS);
     for arena in shown {
         table.row([
@@ -146,6 +147,7 @@ fn thread_ids(arena: &Arena) -> String {
 }
 
 fn causes(page: &mut Page, causes: &[Cause]) {
+    let causes = if page.options.expand { causes.to_vec() } else { by_origin(causes) };
     let causes = &causes[..causes.partition_point(|cause| cause.moved_bytes() > 0)];
     if causes.is_empty() {
         return;
@@ -159,7 +161,7 @@ fn causes(page: &mut Page, causes: &[Cause]) {
         table.row([cause.name.into()].into_iter().chain(amounts.map(Cell::Fixed)).chain([origin(cause.stack)]));
     }
     table.write(page, INDENT);
-    page.more(shown.len(), causes.len(), "stack");
+    page.more(shown.len(), causes.len(), "cause");
     for cause in if page.options.expand { shown } else { &[] } {
         page.heading(format!("{}, {}", cause.name, words::bytes(cause.moved_bytes())));
         parts::stack(page, cause.stack, INDENT);

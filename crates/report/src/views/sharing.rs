@@ -75,9 +75,10 @@ fn uses(page: &mut Page, all: &[Use]) {
     columns.extend([Column::right("reads"), Column::right("writes")]);
     columns.extend(has_transfers.then(|| Column::right("transfers").optional()));
     let mut table = Table::new(columns.into_iter().chain([Column::left("")]));
-    for one in shown {
+    let places: Vec<_> = shown.iter().map(|one| one.short_place()).collect();
+    for (one, place) in shown.iter().zip(&places) {
         let bytes = format!("{}-{}", one.offset, one.offset.saturating_add(one.size).saturating_sub(1));
-        let mut cells = vec![bytes.into(), Cell::Name(one.place), format!("{} ({})", one.thread, one.tid).into()];
+        let mut cells = vec![bytes.into(), Cell::Name(place), format!("{} ({})", one.thread, one.tid).into()];
         cells.extend([parts::count(one.reads).into(), parts::count(one.writes).into()]);
         cells.extend(has_transfers.then(|| parts::count(one.transfers.unwrap_or(0)).into()));
         table.row(cells.into_iter().chain(one.source.map(Cell::Source)));

@@ -24,7 +24,7 @@ impl Show for Summary<'_> {
         accesses(page, self);
         busiest(page, self);
         heap(page, self);
-        processes(page, &self.processes);
+        processes(page, self);
         self.sampling.inspect(|sampling| super::cpu::levels(page, sampling));
         page.blank();
         warnings(page, self);
@@ -45,7 +45,7 @@ fn title(page: &mut Page, summary: &Summary) {
 fn findings(page: &mut Page, summary: &Summary) {
     let all = &summary.findings;
     if all.is_empty() && summary.incidents.is_empty() {
-        page.line(Line::new(Style::Good, "No findings."));
+        page.wrapped("", Style::Good, parts::no_findings(summary));
     }
     let mut shown: Vec<&Finding> = Vec::new();
     for finding in all {
@@ -84,7 +84,7 @@ fn accesses(page: &mut Page, summary: &Summary) {
     let mut text = format!("{} outside the stack, {named} named", words::count(coverage.accesses));
     if let Some(misses) = summary.tally.l1_misses {
         let modelled = if summary.measured.misses == Some(MissSource::Model) { " (modelled)" } else { "" };
-        text += &format!("; {} miss L1{modelled}", words::percent(misses, coverage.accesses));
+        text += &format!("; {}{modelled}", parts::l1_misses(misses, coverage.accesses));
     }
     if words::share(summary.by_linker, coverage.accesses) >= NOTABLE_LINKER_SHARE {
         text += &format!("; {} are the dynamic linker's", words::percent(summary.by_linker, coverage.accesses));
@@ -119,7 +119,7 @@ fn busiest(page: &mut Page, summary: &Summary) {
     let shares: Vec<_> = busiest
         .map(|entry| format!("{} {}", entry.busiest.short_function(NAME_WIDTH), words::percent(entry.own, cpu.samples)))
         .collect();
-    fact(page, "Busiest", &shares.join(", "));
+    page.listed(Line::new(Style::Faint, "Busiest").left_in(LABEL_WIDTH), &shares);
 }
 
 fn heap(page: &mut Page, summary: &Summary) {
@@ -139,7 +139,8 @@ fn heap(page: &mut Page, summary: &Summary) {
     }
 }
 
-fn processes(page: &mut Page, processes: &[Process]) {
+fn processes(page: &mut Page, summary: &Summary) {
+    let processes = &summary.processes;
     if processes.len() < 2 {
         return;
     }
@@ -148,7 +149,8 @@ fn processes(page: &mut Page, processes: &[Process]) {
     busiest.sort_by_key(|process| std::cmp::Reverse(process.activity));
     let mut names: Vec<_> = busiest.into_iter().take(PROCESSES).map(name).collect();
     names.extend((processes.len() > PROCESSES).then(|| format!("and {} more", processes.len() - PROCESSES)));
-    fact(page, "Processes", &format!("{}; `--process PID` picks one", names.join(", ")));
+    let hint = if summary.is_merged { "merged into one sum" } else { "`--process PID` picks one" };
+    fact(page, "Processes", &format!("{}; {hint}", names.join(", ")));
 }
 
 fn warnings(page: &mut Page, summary: &Summary) {

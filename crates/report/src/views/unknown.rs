@@ -5,7 +5,6 @@ use crate::table::{Cell, Column, Table};
 use crate::{Line, Page, Show, Style};
 use memops_analysis::unknown::Unknown;
 use memops_analysis::{names, words};
-use memops_profile::UnknownReason;
 
 const SHOWN: usize = 25;
 
@@ -14,12 +13,14 @@ impl Show for Unknown<'_> {
         let all = self.coverage.accesses;
         let unknown = words::percent(self.coverage.unknown, all);
         page.heading(format!("Of {}, {unknown} have no name", parts::accesses(self.measured, all)));
-        for entry in &self.coverage.reasons {
+        let reasons = &self.coverage.reasons;
+        let widest = reasons.iter().map(|entry| parts::reason(entry.reason).len()).max().unwrap_or(0);
+        for entry in reasons {
             let lead = Line::from(words::percent(entry.accesses, all)).right_in(7).then("  ");
             page.wrapped(
-                lead.then(Line::from(parts::reason(entry.reason)).left_in(19)),
+                lead.then(Line::from(parts::reason(entry.reason)).left_in(widest + 2)),
                 Style::Faint,
-                meaning(entry.reason),
+                parts::meaning_of_reason(entry.reason),
             );
         }
         if self.unknown.is_empty() {
@@ -47,16 +48,5 @@ impl Show for Unknown<'_> {
 
     fn cut(&mut self, top: usize) {
         self.unknown.truncate(top);
-    }
-}
-
-fn meaning(reason: UnknownReason) -> &'static str {
-    match reason {
-        UnknownReason::NoDebugInfo => parts::HOW_TO_GET_TYPES,
-        UnknownReason::NoEvidence => "neither the code nor the object gives the address a type",
-        UnknownReason::Conflict => "the evidence names more than one type, and memops does not guess",
-        UnknownReason::CompilerData => "literals and jump tables",
-        UnknownReason::Linkage => "loads of addresses from the GOT, as each call into a shared library makes",
-        UnknownReason::Overflow => "a table of counters was full",
     }
 }

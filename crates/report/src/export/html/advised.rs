@@ -9,8 +9,10 @@ use memops_analysis::advice::{self, Advice, Remedy};
 use memops_analysis::sharing::{self, Kind, Line};
 use memops_analysis::types::{self, Layout};
 use memops_analysis::{Measured, words};
+use std::collections::BTreeMap;
 
 const MOST_LINES: usize = 20;
+const ADVICE_COLUMNS: usize = 90;
 
 pub fn sharing(context: &mut Context) -> Blocks {
     let view = sharing::view(context.profile, context.query)?;
@@ -23,21 +25,27 @@ pub fn sharing(context: &mut Context) -> Blocks {
 }
 
 fn shared_line(line: &Line, line_bytes: u64) -> Vec<Block> {
-    let pieces = line.uses.iter().map(|one| Piece {
-        path: one.place.into(),
-        type_name: one.source.map_or(Name::plain(""), Name::line),
-        offset: one.offset.into(),
-        size: one.size.into(),
-        counts: vec![words::total([one.reads, one.writes]), one.reads, one.writes],
-        mark: Some(format!("thread {}", one.tid)),
-        details: Vec::new(),
+    let mut by_thread = BTreeMap::<_, Vec<_>>::new();
+    line.uses.iter().for_each(|one| by_thread.entry((one.tid, one.offset, one.size)).or_default().push(one));
+    let pieces = by_thread.into_iter().map(|((tid, offset, size), uses)| {
+        let reads = words::total(uses.iter().map(|one| one.reads));
+        let writes = words::total(uses.iter().map(|one| one.writes));
+        Piece {
+            path: uses[0].short_place(),
+            type_name: uses[0].source.map_or(Name::plain(""), Name::line),
+            offset: offset.into(),
+            size: size.into(),
+            counts: vec![words::total([reads, writes]), reads, writes],
+            mark: Some(format!("thread {tid}")),
+            details: Vec::new(),
+        }
     });
     let drawing =
         Drawing { title: String::new(), size: line_bytes.max(LINE_BYTES), pieces: pieces.collect(), is_line: true };
     let uses = line.uses.iter().map(|one| {
         Row::default()
-            .with("thread", Unit::Text, Name::plain(format!("{} {}", one.tid, one.thread)))
-            .with("member", Unit::Code, Name::of(one.place))
+            .with("thread", Unit::Text, Name::plain(format!("{} ({})", one.thread, one.tid)))
+            .with("member", Unit::Code, Name::of(&one.short_place()))
             .with("offset", Unit::Number, u64::from(one.offset))
             .with("reads", Unit::Count, one.reads)
             .with("writes", Unit::Count, one.writes)
@@ -60,7 +68,7 @@ pub fn advice(context: &mut Context) -> Blocks {
     let entry = |(advice, layout): (Advice, &Layout)| {
         let now = Drawing { title: format!("Now: {}", words::plural(layout.size, "byte")), ..metrics.closed(layout) };
         let drawings = [now].into_iter().chain(advised(&advice, layout, &metrics)).collect();
-        let mut text = Page::new(Options::default());
+        let mut text = Page::new(Options { width: ADVICE_COLUMNS, ..Options::default() });
         advice::View { advice: vec![advice], has_cache, chosen: false }.text(&mut text);
         Entry {
             name: Name::of(layout.name),

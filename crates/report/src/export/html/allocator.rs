@@ -35,7 +35,7 @@ pub fn allocator(context: &mut Context) -> Blocks {
         Row::default()
             .with("arena", Unit::Code, arena.name.as_str())
             .with("threads", Unit::Count, arena.threads)
-            .with("mapped", Unit::Bytes, arena.mapped_bytes)
+            .with("size", Unit::Bytes, arena.mapped_bytes)
             .with("live", Unit::Bytes, arena.live_bytes)
             .with("free", Unit::Bytes, arena.free_bytes)
     });

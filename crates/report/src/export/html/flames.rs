@@ -3,7 +3,7 @@
 use super::Context;
 use super::document::{Block, Name, Unit};
 use memops_analysis::tree::{self, Direction, Node};
-use memops_analysis::{LineKey, Source, weights, words};
+use memops_analysis::{LineKey, Source, Stack, weights, words};
 use serde::Serialize;
 use std::collections::HashMap;
 
@@ -39,9 +39,9 @@ fn flame<'a>(context: &Context<'a>, weight: &str, title: &'static str, unit: Uni
         })
     };
     // A library's time is worth seeing. Its part in an allocation or a wait is not.
-    let whole = weight == "cpu";
+    let frames = if weight == "cpu" { Stack::without_start_up } else { Stack::own_frames };
     let [top_down, callers] = [Direction::TopDown, Direction::Callers].map(|direction| {
-        let nodes = heaviest(tree::build_by(stacks(), direction, whole, Source::function_key));
+        let nodes = heaviest(tree::build_by(stacks(), direction, frames, Source::function_key));
         nodes.iter().map(|node| (node.depth, index_of(node.source), node.total)).collect()
     });
     Some(Flame { title, unit, total, top_down, callers, names })

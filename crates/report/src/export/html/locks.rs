@@ -19,13 +19,15 @@ pub struct Lane {
 
 pub fn locks(context: &mut Context) -> Blocks {
     let view = locks::view(context.profile, context.query)?;
-    if view.locks.is_empty() {
+    if view.locks.iter().all(|lock| lock.is_routine) {
         return Ok(Vec::new());
     }
     let mut blocks = Vec::new();
     for cycle in &view.deadlocks {
-        let steps: Vec<_> = cycle.iter().map(|wait| format!("thread {} waits for {}", wait.tid, wait.lock)).collect();
-        blocks.push(warning(format!("deadlock: {}", steps.join(", which "))));
+        let steps: Vec<_> = (cycle.iter().zip(cycle.iter().cycle().skip(1)))
+            .map(|(wait, next)| format!("Thread {} waits for {}, behind thread {}.", wait.tid, wait.lock, next.tid))
+            .collect();
+        blocks.push(warning(format!("deadlock\n{}", steps.join("\n"))));
     }
     blocks.push(match (view.wait_ns, view.inflated) {
         (0, _) => good("No thread waited for a lock."),
@@ -35,7 +37,8 @@ pub fn locks(context: &mut Context) -> Blocks {
             words::duration(waited)
         )),
     });
-    let (idle, contended): (Vec<_>, Vec<_>) = view.locks.iter().partition(|lock| lock.idle);
+    let (idle, contended): (Vec<_>, Vec<_>) =
+        view.locks.iter().filter(|lock| !lock.is_routine).partition(|lock| lock.idle);
     blocks.extend(table("locks", "wait", contended.into_iter().map(|lock| lock_row(context, lock))));
     blocks.extend(threads(&view, context.profile.run.duration_ns));
     let weights = [("lock_wait", "waiters", Unit::Nanoseconds), ("lock_holder", "holders", Unit::Nanoseconds)];

@@ -2,7 +2,7 @@
 
 use super::Context;
 use super::document::{Block, Cell, Name, Row, Unit, good, note, table, titled, warning};
-use super::tables::tally_cells;
+use super::tables::{function_row, tally_cells};
 use crate::parts;
 use memops_analysis::findings::Finding;
 use memops_analysis::members::Member;
@@ -11,6 +11,7 @@ use memops_analysis::{MissSource, words};
 use serde::Serialize;
 
 const MOST_FINDINGS: usize = 12;
+const BUSIEST: usize = 5;
 const MOST_INCIDENTS: usize = 10;
 
 #[derive(Serialize)]
@@ -28,7 +29,7 @@ pub fn blocks<'a>(context: &mut Context<'a>, summary: &Summary<'a>) -> Vec<Block
     let findings: Vec<_> = summary.findings.iter().take(MOST_FINDINGS).map(card).collect();
     let more = (summary.findings.len() - findings.len()) as u64;
     let mut blocks = Vec::new();
-    blocks.extend((findings.is_empty() && summary.incidents.is_empty()).then(|| good("No findings.")));
+    blocks.extend((findings.is_empty() && summary.incidents.is_empty()).then(|| good(parts::no_findings(summary))));
     blocks.push(Block::Findings { findings });
     blocks.extend((more > 0).then(|| note(format!("The sections have {}.", words::plural(more, "smaller finding")))));
     blocks.extend(parts::run_warnings(summary).into_iter().map(warning));
@@ -38,6 +39,11 @@ pub fn blocks<'a>(context: &mut Context<'a>, summary: &Summary<'a>) -> Vec<Block
     blocks.push(Block::Figures { figures: figures(summary) });
     blocks.extend(titled("Hottest members", members(&summary.hottest)));
     blocks.extend(titled("Members with the most misses", members(&summary.most_missed)));
+    if let Some(cpu) = &summary.cpu {
+        let busiest = &cpu.functions[..cpu.functions.len().min(BUSIEST)];
+        let rows = busiest.iter().map(|entry| function_row(entry, cpu.samples));
+        blocks.extend(titled("Busiest functions", table("functions", "", rows)));
+    }
     let processes = summary.processes.iter().map(|process| {
         Row::default()
             .with("pid", Unit::Number, u64::from(process.pid))
@@ -69,8 +75,10 @@ fn figures(summary: &Summary) -> Vec<(&'static str, String)> {
         let what = if summary.measured.samples { "Samples on memory" } else { "Accesses outside the stack" };
         figures.push((what, words::count(coverage.accesses)));
         figures.push(("With a name", words::percent(coverage.named(), coverage.accesses)));
-        let what = if summary.measured.misses == Some(MissSource::Model) { "Miss L1 (modelled)" } else { "Miss L1" };
-        figures.extend(summary.tally.l1_misses.map(|misses| (what, words::percent(misses, coverage.accesses))));
+        let what =
+            if summary.measured.misses == Some(MissSource::Model) { "L1 miss rate (modelled)" } else { "L1 miss rate" };
+        figures
+            .extend(summary.tally.l1_misses.map(|misses| (what, parts::misses_per_access(misses, coverage.accesses))));
     }
     if let Some(heap) = summary.heap {
         figures.extend([("Allocations", words::count(heap.blocks)), ("Peak heap", words::bytes(heap.peak_bytes))]);

@@ -60,20 +60,31 @@ pub fn unknown(context: &mut Context) -> Blocks {
     });
     let Some(ranking) = table("functions", heat_title(view.measured), rows) else { return Ok(Vec::new()) };
     let share = words::percent(view.coverage.unknown, view.coverage.accesses);
-    Ok(vec![note(format!("{share} of the accesses have no certain type, and memops does not guess.")), ranking])
+    let reasons = view.coverage.reasons.iter().map(|entry| {
+        Row::default()
+            .with("reason", Unit::Text, parts::reason(entry.reason))
+            .with("share", Unit::Share, Cell::share(entry.accesses, view.coverage.accesses))
+            .with("what it means", Unit::Text, parts::meaning_of_reason(entry.reason))
+    });
+    let all = parts::accesses(view.measured, view.coverage.accesses);
+    let mut blocks = vec![note(format!("Of {all}, {share} have no certain type, and memops does not guess."))];
+    blocks.extend(table("reasons", "share", reasons).into_iter().chain(titled("By function", Some(ranking))));
+    Ok(blocks)
 }
 
 pub fn cpu(context: &mut Context) -> Blocks {
     let view = cpu::view(context.profile, context.query)?;
-    let rows = view.functions.iter().map(|entry| {
-        Row::default()
-            .with("function", Unit::Code, Name::function(entry.busiest))
-            .with("self", Unit::Count, entry.own)
-            .with("self %", Unit::Share, Cell::share(entry.own, view.samples))
-            .with("total", Unit::Count, entry.total)
-            .with("total %", Unit::Share, Cell::share(entry.total, view.samples))
-            .with("busiest line", Unit::Code, entry.busiest.location().as_deref())
-    });
+    let rows = view.functions.iter().map(|entry| function_row(entry, view.samples));
     let graph = flames::of(context, &[("cpu", "samples", Unit::Count)]);
     Ok(graph.into_iter().chain(titled("Functions", table("functions", "self", rows))).collect())
+}
+
+pub fn function_row(entry: &cpu::Function, samples: u64) -> Row {
+    Row::default()
+        .with("function", Unit::Code, Name::function(entry.busiest))
+        .with("self", Unit::Count, entry.own)
+        .with("self %", Unit::Share, Cell::share(entry.own, samples))
+        .with("total", Unit::Count, entry.total)
+        .with("total %", Unit::Share, Cell::share(entry.total, samples))
+        .with("busiest line", Unit::Code, entry.busiest.location().as_deref())
 }

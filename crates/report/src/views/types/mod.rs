@@ -23,7 +23,7 @@ impl Show for Types<'_> {
             page.line("No access to a member of any type was recorded.");
         } else if shown.is_empty() && own == 0 {
             page.line(parts::ONLY_THE_LINKER);
-        } else if shown.len() > 1 && self.coverage.is_some() {
+        } else if (shown.len() > 1 || shown.len() < self.types.len()) && self.coverage.is_some() {
             ranking(page, shown, self.measured);
         }
         parts::more_and_the_linkers(page, shown.len(), own, self.types.len(), "type");
