@@ -63,6 +63,10 @@ pub fn tidy(name: &str) -> String {
 
 /// A function as `name()`, or a closure as `name::{closure}`, in at most `width` characters.
 pub fn function(name: &str, width: usize) -> String {
+    // Stripped code goes by its place, such as `libfoo.so+0x1a40`.
+    if name.contains("+0x") || name.starts_with("0x") {
+        return cut_middle(name, width);
+    }
     let closure = CLOSURES.iter().filter_map(|mark| name.find(mark)).min();
     let closure = closure.filter(|&at| name[..at].matches('<').count() <= name[..at].matches('>').count());
     let (name, ending) = closure.map_or((name, "()"), |at| (&name[..at], "::{closure}"));
@@ -247,6 +251,7 @@ mod tests {
         assert_eq!(function("app::Shop::work::{{closure}}::{{closure}}", 20), "work::{closure}");
         assert_eq!(function("main::{lambda(int)#1}::operator()(int) const", 40), "main::{closure}");
         assert_eq!(function("<app::Grid<f32>>::new", 40), "app::Grid<f32>::new()");
+        assert_eq!(function("libz.so+0x1a40", 40), "libz.so+0x1a40");
         assert_eq!(function("<u32 as Ord>::cmp", 40), "<u32 as Ord>::cmp()");
         assert_eq!(bare_function("void ns::sort<int>(int*, int*)"), "ns::sort");
         assert_eq!(bare_function("<app::Grid<f32> as core::ops::Drop>::drop"), "app::Grid::drop");

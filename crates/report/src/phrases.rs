@@ -55,7 +55,7 @@ pub fn l1_misses(misses: u64, accesses: u64) -> String {
 /// Timer samples can give no finding, which says nothing of the program's health.
 pub fn no_findings(summary: &Summary) -> &'static str {
     if summary.measured.samples && summary.measured.misses.is_none() {
-        "These samples show where time goes, not why. `--mode exact` finds what to fix."
+        "These samples give no findings: they show where, and `--mode exact` shows why."
     } else {
         "No findings."
     }

@@ -50,11 +50,7 @@ fn functions(page: &mut Page, cpu: &Cpu) {
         let share = |samples| if samples == 0 { parts::count(0) } else { words::percent(samples, cpu.samples).into() };
         let ranked_by = if cpu.sorted_by == "total" { entry.total } else { entry.own };
         let counts = [parts::count(ranked_by), share(entry.own), share(entry.total)];
-        let name = if entry.busiest.0.function.is_some() {
-            Cell::Function(&entry.function)
-        } else {
-            Cell::Name(&entry.function)
-        };
+        let name = Cell::Function(&entry.function);
         table.row(counts.into_iter().map(Cell::Fixed).chain([name, Cell::Location(entry.busiest)]));
     }
     table.write(page, 0);
