@@ -47,7 +47,9 @@ pub enum Scope {
 
 impl Heat {
     fn scope(&self) -> Option<Scope> {
-        [Scope::Address, Scope::Object, Scope::Anywhere].get(usize::from(self.scope.load(Relaxed)).wrapping_sub(1)).copied()
+        [Scope::Address, Scope::Object, Scope::Anywhere]
+            .get(usize::from(self.scope.load(Relaxed)).wrapping_sub(1))
+            .copied()
     }
 }
 

@@ -57,7 +57,9 @@ impl Translator<'_> {
     /// Whether it fetches an address from the linker's tables, as a call into a shared library does.
     fn is_linkage(&self, instruction: &Instruction, direction: u8) -> bool {
         let holds = |&[start, size]: &[u64; 2]| instruction.memory_displacement64().wrapping_sub(start) < size;
-        direction == wire::READS && instruction.is_ip_rel_memory_operand() && self.source.linker_tables.iter().any(holds)
+        direction == wire::READS
+            && instruction.is_ip_rel_memory_operand()
+            && self.source.linker_tables.iter().any(holds)
     }
 
     fn call_here(&mut self, event: Event, access: Access) {

@@ -206,7 +206,8 @@ impl Site {
             hot.jump_if(AboveOrEqual).bind(cold.here);
 
             // Extends the memo upwards, and the lattice with it.
-            let limit = beside_counter(offset_of!(Lattice, limit) as isize - offset_of!(Lattice, counts.accesses) as isize);
+            let limit =
+                beside_counter(offset_of!(Lattice, limit) as isize - offset_of!(Lattice, counts.accesses) as isize);
             cold.quad(op::CMP, R10, margin(offset_of!(Margin, reach)));
             cold.jump_if(AboveOrEqual).bind(failed);
             cold.quad(op::LEA, R9, at(R10, 1));
