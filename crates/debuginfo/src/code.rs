@@ -80,12 +80,18 @@ pub(crate) enum Op {
     Narrow(Register, Sum),
     /// Sets a register to an unknown multiple of a number.
     Multiple(Register, u64),
+    /// Rounds a register, which may hold a pointer, down to a multiple of a power of two.
+    Align(Register, u64),
     /// Multiplies a register by another.
     Product(Register, Register),
     /// Shifts a register to the right.
     Shift(Register),
-    /// Clobbers the registers in the mask, and sets this one to a product by a reciprocal, which is how compilers divide.
-    Divide(Register, u32),
+    /// Sets a register to a product by a reciprocal, which is how compilers divide.
+    Divide {
+        to: Register,
+        factors: [Option<Register>; 2],
+        clobbered: u32,
+    },
     Load(Register),
     /// Adds the loaded word times this sign.
     AddLoad(Register, i32),

@@ -1,6 +1,7 @@
 //! What the code says about the memory that one instruction reaches.
 
 use crate::TypeId;
+use std::sync::Arc;
 
 /// Which address of an instruction a question is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,7 +37,7 @@ pub struct Pointee {
     pub ty: TypeId,
     /// With an `index`, this is the offset that element 0 would give.
     pub offset: i64,
-    /// The address also moves over an array inside `ty`.
+    /// The address also moves over an array inside `ty`. Of nested arrays, this is the innermost.
     pub index: Option<Index>,
     /// The code indexes or steps over whole objects of type `ty`, so the object is an element of an array.
     pub in_array: bool,
@@ -45,7 +46,7 @@ pub struct Pointee {
     pub inside: bool,
     pub source: Source,
     /// The static or thread-local variable that the object is.
-    pub variable: Option<String>,
+    pub variable: Option<Arc<str>>,
 }
 
 /// The address is `Pointee::offset + n * stride` for some `n` below `count`.

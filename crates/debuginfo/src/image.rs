@@ -2,7 +2,7 @@
 
 use crate::code::Target;
 use crate::demangle::demangle;
-use crate::dwarf::{Dwarf, Entry, EntryId, Row};
+use crate::dwarf::{Dwarf, EntryId, Row};
 use crate::elf::Elf;
 use crate::shared::{Cache, Warnings};
 use crate::symbols::{Relocations, Symbols, Word};
@@ -19,9 +19,9 @@ pub(crate) struct Image {
     types: OnceLock<Option<Types>>,
     symbols: OnceLock<Symbols>,
     relocations: OnceLock<Relocations>,
-    /// By each address that has been asked about.
-    variables: Cache<Global, Option<Variable>>,
-    variable_names: Cache<EntryId, Option<String>>,
+    variables: Cache<EntryId, Option<Described>>,
+    variable_names: Cache<EntryId, Option<Arc<str>>>,
+    symbol_names: Cache<Global, Arc<str>>,
 }
 
 /// The address of a variable that lives as long as the process or a thread.
@@ -32,6 +32,7 @@ pub(crate) struct Global {
 }
 
 /// A variable that DWARF describes.
+#[derive(Clone, Copy)]
 pub(crate) struct Described {
     pub start: Global,
     pub ty: TypeId,
@@ -51,6 +52,7 @@ impl Image {
             relocations: OnceLock::new(),
             variables: Cache::default(),
             variable_names: Cache::default(),
+            symbol_names: Cache::default(),
         }
     }
 
@@ -112,21 +114,22 @@ impl Image {
         // Linkers put discarded variables at and near address 0. So is the kernel's per-CPU data, which has symbols.
         let is_low = !at.thread_local && self.file.is_in_section_at_zero(at.address);
         let low_symbol = if is_low { Some(self.symbol_at(at)?) } else { None };
-        let is_real = |address, entry: &Entry| match low_symbol {
-            Some(symbol) => entry.name() == symbol.name.split('.').next(),
+        let is_real = |&&Row { key: address, entry, .. }: &&Row| match low_symbol {
+            Some(symbol) => types.dwarf.entry(entry).is_some_and(|entry| entry.name() == symbol.name.split('.').next()),
             None => at.thread_local || self.file.section_at(address).is_some(),
         };
-        let described = |&Row { key: address, entry, .. }: &Row| {
-            let ty = types.of(types.dwarf.entry(entry).filter(|entry| is_real(address, entry))?.type_id()?)?;
-            let start = Global { address, ..at };
-            // An initialised flexible array makes a variable larger than its type.
-            let open = types.is_open_ended(ty);
-            let symbol = self.symbol_at(start).filter(|symbol| open && symbol.address == address);
-            let size = types.get(ty).size.max(symbol.map_or(0, |symbol| symbol.size));
-            (at.address - address < size).then_some(Described { start, ty, size, entry })
-        };
         let latest_start = low_symbol.map_or(at.address, |symbol| symbol.address);
-        types.dwarf.catalog().variables_before(latest_start, at.thread_local).iter().find_map(described)
+        let rows = types.dwarf.catalog().variables_before(latest_start, at.thread_local).iter().filter(is_real);
+        let read = |row: &Row| self.read_variable(types, Global { address: row.key, ..at }, row.entry);
+        rows.filter_map(|row| self.variables.get_or(row.entry, || read(row)))
+            .find(|variable| at.address - variable.start.address < variable.size)
+    }
+
+    fn read_variable(&self, types: &Types, start: Global, entry: EntryId) -> Option<Described> {
+        let ty = types.of(types.dwarf.entry(entry)?.type_id()?)?;
+        // An initialised flexible array makes a variable larger than its type.
+        let symbol = self.symbol_at(start).filter(|symbol| types.is_open_ended(ty) && symbol.address == start.address);
+        Some(Described { start, ty, size: types.get(ty).size.max(symbol.map_or(0, |symbol| symbol.size)), entry })
     }
 
     fn symbol_at(&self, at: Global) -> Option<crate::symbols::Symbol> {
@@ -136,20 +139,19 @@ impl Image {
 
     /// The named variable that includes `at`, from DWARF or else from a symbol.
     pub fn variable(&self, at: Global) -> Option<Variable> {
-        self.variables.get_or(at, || self.find_variable(at))
-    }
-
-    fn find_variable(&self, at: Global) -> Option<Variable> {
         let from_dwarf = || {
             let Described { start, ty, size, entry } = self.described(at)?;
-            let name = self.variable_names.get_or(entry, || self.dwarf()?.entry(entry)?.qualified_name());
+            let name =
+                self.variable_names.get_or(entry, || self.dwarf()?.entry(entry)?.qualified_name().map(Arc::from));
             // rustc describes its vtables as variables.
             let name = name.filter(|name| !name.ends_with("{vtable}"))?;
             Some(Variable { name, ty: Some(ty), address: start.address, size })
         };
         from_dwarf().or_else(|| {
             let symbol = self.symbol_at(at).filter(|symbol| !is_compiler_symbol(symbol.name))?;
-            Some(Variable { name: demangle(symbol.name), ty: None, address: symbol.address, size: symbol.size })
+            let name =
+                self.symbol_names.get_or(Global { address: symbol.address, ..at }, || demangle(symbol.name).into());
+            Some(Variable { name, ty: None, address: symbol.address, size: symbol.size })
         })
     }
 

@@ -7,9 +7,7 @@ use crate::flow::{Analysis, Signatures};
 use crate::image::{Global, Image};
 use crate::shared::Cache;
 use crate::types::Types;
-use crate::x86;
-use crate::{Evidence, Finder, Operand, Pointee, Type, TypeId};
-use std::ops::Range;
+use crate::{Evidence, Finder, Operand, Pointee, Type, TypeId, x86};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -42,7 +40,7 @@ pub enum Static {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Variable {
     /// Qualified by its namespaces and classes, but not by a function around it.
-    pub name: String,
+    pub name: Arc<str>,
     /// `None` when only the symbol table knows the variable.
     pub ty: Option<TypeId>,
     /// Where the variable starts. For a thread-local variable, its offset in the module's block.
@@ -56,10 +54,17 @@ pub struct Variable {
 /// threads may ask at once. The files stay mapped for the life of the process, so open each module once.
 pub struct Module {
     pub(crate) image: Image,
-    signatures: Signatures,
+    pub(crate) signatures: Signatures,
     functions: Cache<EntryId, Arc<Function>>,
-    /// By the address of the function's entry. A thread that asks while another analyses waits for its result.
-    analyses: Cache<u64, Arc<OnceLock<Option<Analysis>>>>,
+    /// A thread that asks while another analyses waits for its result.
+    analyses: Cache<FunctionId, Arc<OnceLock<Option<Analysis>>>>,
+}
+
+/// A function, by its description or else by the address of its symbol.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum FunctionId {
+    Described(EntryId),
+    Symbol(u64),
 }
 
 impl Module {
@@ -70,7 +75,8 @@ impl Module {
     /// Reads the file `contents`, and looks for its debug info as if it lay at `path`.
     pub fn open_copy(path: &Path, contents: &Path, finder: &Finder) -> Result<Self, Error> {
         let image = Image::new(Elf::open(contents)?.moved_to(path.into()), finder);
-        Ok(Self { image, signatures: Signatures::default(), functions: Cache::default(), analyses: Cache::default() })
+        let (signatures, functions, analyses) = Default::default();
+        Ok(Self { image, signatures, functions, analyses })
     }
 
     /// Finds and indexes the debug info now, so that later queries need not. Meant for a background thread.
@@ -81,17 +87,11 @@ impl Module {
         }
     }
 
-    /// Analyses the functions around these instructions and reads their lines now. Meant for a background thread.
-    pub fn prefetch_code(&self, addresses: &[u64]) {
-        let Some(dwarf) = self.image.dwarf() else { return };
-        let mut done = Vec::new();
-        for address in addresses {
-            if !done.iter().any(|code: &Range<u64>| code.contains(address)) {
-                done = self.function_at(*address).map(|function| function.ranges()).unwrap_or_default();
-                self.analysed(*address, |_| Some(()));
-                dwarf.line_at(*address);
-            }
-        }
+    /// Reads the lines of the functions around these instructions now. Meant for a background thread.
+    pub fn prefetch_code(&self, addresses: Vec<u64>) -> Vec<u64> {
+        let Some(dwarf) = self.image.dwarf() else { return Vec::new() };
+        addresses.iter().for_each(|&address| _ = dwarf.line_at(address));
+        addresses
     }
 
     /// Empty when the file has none.
@@ -191,7 +191,8 @@ impl Module {
             return Evidence::default();
         }
         let inside = if matches!(operand, Operand::CallArgument(_)) { address.wrapping_sub(1) } else { address };
-        self.analysed(inside, |analysis| analysis.evidence(&self.image, address, operand)).unwrap_or_default()
+        let ask = |analysis: &Analysis| analysis.evidence(&self.image, address, operand);
+        self.analysed(inside, ask).unwrap_or_default()
     }
 
     /// What the result of the call before `return_address` points to, best first, going by how the caller uses it.
@@ -199,8 +200,8 @@ impl Module {
     /// Empty for a wrapper that only hands on a `void *`: ask about its caller next. A pointer to the middle of the
     /// block gives a negative offset.
     pub fn call_result(&self, return_address: u64) -> Vec<Pointee> {
-        self.analysed(return_address.wrapping_sub(1), |analysis| analysis.call_result(&self.image, return_address))
-            .unwrap_or_default()
+        let ask = |analysis: &Analysis| analysis.call_result(&self.image, return_address);
+        self.analysed(return_address.wrapping_sub(1), ask).unwrap_or_default()
     }
 
     /// What the function around `return_address` adds to the result of that call, if it may return it as a wrapper of
@@ -222,21 +223,20 @@ impl Module {
     }
 
     /// Asks a question of the analysis of the function around `address`.
-    fn analysed<T>(&self, address: u64, ask: impl FnOnce(&Analysis) -> Option<T>) -> Option<T> {
-        let entry = self.function_at(address);
-        let ranges = match &entry {
-            Some(entry) => entry.ranges(),
-            None => self
-                .image
-                .symbols()
-                .code
-                .at(address)
-                .iter()
-                .map(|found| found.address..found.address.saturating_add(found.size))
-                .collect(),
+    pub(crate) fn analysed<T>(&self, address: u64, ask: impl FnOnce(&Analysis) -> Option<T>) -> Option<T> {
+        let (entry, symbol) = (self.function_at(address), || self.image.symbols().code.at(address));
+        let id = match &entry {
+            Some(entry) => FunctionId::Described(entry.id),
+            None => FunctionId::Symbol(symbol()?.address),
         };
-        let cell = self.analyses.get_or(ranges.first()?.start, Arc::default);
-        let described = || entry.map(|entry| (entry.clone(), self.function(&entry)));
-        ask(cell.get_or_init(|| Analysis::new(&self.image, &self.signatures, ranges, described())).as_ref()?)
+        let analyse = || {
+            let ranges = match &entry {
+                Some(entry) => entry.ranges(),
+                None => symbol().iter().map(|found| found.address..found.address.saturating_add(found.size)).collect(),
+            };
+            let described = entry.map(|entry| (entry.clone(), self.function(&entry)));
+            Analysis::new(&self.image, &self.signatures, ranges, described)
+        };
+        ask(self.analyses.get_or(id, Arc::default).get_or_init(analyse).as_ref()?)
     }
 }

@@ -16,10 +16,14 @@ impl<K, V> Default for Cache<K, V> {
 }
 
 impl<K: Eq + Hash, V: Clone> Cache<K, V> {
+    pub fn get(&self, key: &K) -> Option<V> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).get(key).cloned()
+    }
+
     /// When two threads compute the same answer, both get the one that was stored first.
     pub fn get_or(&self, key: K, compute: impl FnOnce() -> V) -> V {
-        if let Some(known) = self.0.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
-            return known.clone();
+        if let Some(known) = self.get(&key) {
+            return known;
         }
         let value = compute();
         self.0.write().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert(value).clone()

@@ -7,50 +7,54 @@ use crate::process::ProcessNames;
 use crate::types::Ty;
 use memops_debuginfo::Source;
 use memops_observed::{Class, SiteId, Tally};
-use memops_profile::{Access, Agreement, Counts, Process, StackId, UnknownReason};
+use memops_profile::{Access, Agreement, Counts, Mode, Process, StackId, UnknownReason};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 /// The tallies of one site, summed by what they touched.
 #[derive(Default)]
-struct SiteTotals {
+pub(crate) struct SiteTotals {
+    code: Option<StackId>,
     named: FxHashMap<Named, Counts>,
+    stack_accesses: u64,
     agreement: Agreement,
 }
 
 impl ProcessNames<'_> {
-    pub fn add_accesses(&self, process: &mut Process) {
-        let mut by_site: Vec<Vec<&Tally>> = vec![Vec::new(); self.observation.sites.len()];
-        for tally in self.observation.tallies.iter().filter(|tally| tally.counts != Counts::default()) {
-            match self.class(tally.class) {
-                Class::Stack => process.stack_accesses += weight(tally),
-                _ => by_site[tally.site.index()].push(tally),
-            }
+    pub fn name_sites(&self) -> Vec<SiteTotals> {
+        if self.namer.mode == Mode::Light {
+            return Vec::new();
         }
         // Surveyed now, so that no thread of the pool waits for it.
         self.mappings();
-        let totals: Vec<_> = (by_site.par_iter().with_min_len(128))
-            .filter_map(|tallies| Some((self.code(tallies.first()?.site), self.name_site(tallies))))
-            .collect();
-        let mut indices: FxHashMap<(Option<StackId>, Named), usize> = FxHashMap::default();
-        for (code, totals) in totals {
-            process.agreement += totals.agreement;
-            for (named, counts) in totals.named {
-                let index = *indices.entry((code, named)).or_insert_with_key(|(_, named)| {
-                    let subject = self.subject(named.clone());
-                    process.accesses.push(Access { subject, code, counts: Counts::default() });
-                    process.accesses.len() - 1
-                });
-                process.accesses[index].counts += counts;
+        let sites = (0..self.observation.sites.len() as u32).into_par_iter().with_min_len(64).with_max_len(512);
+        sites.map(|site| self.name_site(SiteId(site))).collect()
+    }
+
+    pub fn add_accesses(&self, mut sites: Vec<SiteTotals>, process: &mut Process) {
+        sites.sort_unstable_by_key(|site| site.code);
+        process.accesses.reserve(sites.iter().map(|site| site.named.len()).sum());
+        for alike in sites.chunk_by_mut(|one, other| one.code == other.code) {
+            let (code, mut all) = (alike[0].code, std::mem::take(&mut alike[0].named));
+            for site in alike {
+                process.agreement += site.agreement;
+                process.stack_accesses += site.stack_accesses;
+                site.named.drain().for_each(|(named, counts)| *all.entry(named).or_default() += counts);
             }
+            let access = |(named, counts)| Access { subject: self.subject(named), code, counts };
+            process.accesses.extend(all.into_iter().map(access));
         }
         process.accesses.shrink_to_fit();
     }
 
-    fn name_site(&self, tallies: &[&Tally]) -> SiteTotals {
+    fn name_site(&self, site: SiteId) -> SiteTotals {
         let mut totals = SiteTotals::default();
         let mut nameless = Vec::new();
-        for &tally in tallies {
+        for &tally in self.by_site.get(site.index()).iter().filter(|tally| tally.counts != Counts::default()) {
+            if matches!(self.class(tally.class), Class::Stack) {
+                totals.stack_accesses += weight(tally);
+                continue;
+            }
             let (named, verdict) = self.name(tally.site, tally.class, tally.offsets, tally.min_width);
             totals.agreement.compared += if verdict == Verdict::Untested { 0 } else { weight(tally) };
             totals.agreement.disagreed += if verdict == Verdict::Disagrees { weight(tally) } else { 0 };
@@ -70,6 +74,7 @@ impl ProcessNames<'_> {
             let named = learnt.as_ref().and_then(|claim| self.by_learnt(claim, tally));
             *totals.named.entry(named.unwrap_or(unknown)).or_default() += tally.counts;
         }
+        totals.code = if totals.named.is_empty() { None } else { self.code(site) };
         totals
     }
 

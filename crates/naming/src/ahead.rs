@@ -2,27 +2,31 @@
 
 use crate::Namer;
 use crate::modules::ModuleNames;
-use memops_observed::Module;
-use std::sync::mpsc::{self, Sender};
+use memops_observed::{Module, Operand};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, OnceLock};
+
+type Code = (Arc<ModuleNames>, Vec<u64>);
 
 /// The queue of one background thread. Whatever that has not reached is done when it is needed.
 #[derive(Default)]
-pub(crate) struct Ahead(OnceLock<Sender<(Arc<ModuleNames>, Vec<u64>)>>);
+pub(crate) struct Ahead(OnceLock<Sender<Code>>);
 
 impl Namer {
     /// Starts to analyse the functions around these instructions, and returns at once.
     pub fn anticipate(&self, module: &Module, addresses: Vec<u64>) {
         let queue = self.ahead.0.get_or_init(|| {
-            let (queue, work) = mpsc::channel::<(Arc<ModuleNames>, Vec<u64>)>();
-            let analyse = move || {
-                for (names, addresses) in work {
-                    names.debug().inspect(|debug| debug.prefetch_code(&addresses));
-                }
-            };
-            _ = std::thread::Builder::new().name("data flow".into()).spawn(analyse);
+            let (queue, work) = mpsc::channel();
+            _ = std::thread::Builder::new().name("data flow".into()).spawn(move || analyse(work));
             queue
         });
         _ = queue.send((self.modules.open(module).0, addresses));
+    }
+}
+
+fn analyse(work: Receiver<Code>) {
+    for (names, addresses) in work {
+        let wanted = names.debug().map(|debug| debug.prefetch_code(addresses));
+        wanted.into_iter().flatten().for_each(|address| _ = names.testimony(address, Operand::Memory));
     }
 }

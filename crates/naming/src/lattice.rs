@@ -2,6 +2,9 @@
 
 use crate::types::{Shape, Ty};
 use memops_observed::Offsets;
+use smallvec::{SmallVec, smallvec};
+
+pub(crate) type Points = SmallVec<[u64; 4]>;
 
 /// The most offsets that are tried one by one to stand for a strided tally.
 const MOST_POINTS: u64 = 512;
@@ -35,7 +38,7 @@ pub(crate) fn may_fall_in(offsets: Offsets, bases: Offsets, size: u64) -> bool {
 }
 
 /// A few of `offsets`, with both ends, such that each of the others is in the same member of `ty` as one of these.
-pub(crate) fn representatives(ty: Ty, offsets: Offsets) -> Option<Vec<u64>> {
+pub(crate) fn representatives(ty: Ty, offsets: Offsets) -> Option<Points> {
     if offsets.stride == 0 || ty.scalar_kind().is_some() {
         return Some(ends(offsets));
     }
@@ -53,7 +56,7 @@ pub(crate) fn representatives(ty: Ty, offsets: Offsets) -> Option<Vec<u64>> {
 }
 
 /// As [`representatives`], for elements that lie `pitch` bytes apart.
-pub(crate) fn repeated_representatives(element: Ty, pitch: u64, offsets: Offsets) -> Option<Vec<u64>> {
+pub(crate) fn repeated_representatives(element: Ty, pitch: u64, offsets: Offsets) -> Option<Points> {
     let index = offsets.first.checked_div(pitch)?;
     if index == offsets.last / pitch {
         return shifted(element, offsets, index * pitch);
@@ -61,21 +64,21 @@ pub(crate) fn repeated_representatives(element: Ty, pitch: u64, offsets: Offsets
     leading(offsets, pitch / gcd(pitch, offsets.stride))
 }
 
-fn shifted(ty: Ty, offsets: Offsets, origin: u64) -> Option<Vec<u64>> {
+fn shifted(ty: Ty, offsets: Offsets, origin: u64) -> Option<Points> {
     let mut points = representatives(ty, from_origin(offsets, origin)?)?;
     points.iter_mut().for_each(|point| *point += origin);
     Some(points)
 }
 
 /// The first `count` offsets and the last.
-fn leading(offsets: Offsets, count: u64) -> Option<Vec<u64>> {
+fn leading(offsets: Offsets, count: u64) -> Option<Points> {
     let count = count.min((offsets.last - offsets.first).checked_div(offsets.stride)?);
     let points = (0..count).map(|index| offsets.first + index * offsets.stride);
     (count <= MOST_POINTS).then(|| points.chain([offsets.last]).collect())
 }
 
-pub(crate) fn ends(offsets: Offsets) -> Vec<u64> {
-    if offsets.first == offsets.last { vec![offsets.first] } else { vec![offsets.first, offsets.last] }
+pub(crate) fn ends(offsets: Offsets) -> Points {
+    if offsets.first == offsets.last { smallvec![offsets.first] } else { smallvec![offsets.first, offsets.last] }
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ mod accesses;
 mod advice;
 mod ahead;
 mod claim;
+mod groups;
 mod heap;
 mod join;
 mod lattice;
@@ -77,12 +78,12 @@ impl Namer {
         lock(&self.processes).add(process);
     }
 
-    /// The profile, with its processes in the order of their start. This empties the namer.
+    /// The profile, with its processes in the order of their start. The namer is of no more use.
     pub fn finish(&self, run: Run) -> Profile {
         let processes = std::mem::take(&mut *lock(&self.processes));
         // The run is over, and freeing all that was read would only delay its end.
         std::mem::forget(self.modules.all());
-        self.profile(run, processes, |tables| std::mem::take(tables).profile)
+        self.profile(run, processes, |tables| std::mem::take(&mut tables.profile))
     }
 
     /// A profile of processes that still run, and if asked of those that have ended. The namer goes on.

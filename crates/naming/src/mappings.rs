@@ -26,7 +26,8 @@ impl ProcessNames<'_> {
                 return Mappings::default();
             }
             let mut sightings: BTreeMap<ModuleId, Vec<Sighting>> = BTreeMap::new();
-            for tally in self.observation.tallies.iter().filter(|tally| *self.class(tally.class) == Class::Mapped) {
+            let mapped = self.observation.classes.iter().enumerate().filter(|(_, class)| **class == Class::Mapped);
+            for &tally in mapped.flat_map(|(at, _)| self.by_class.get(at)) {
                 // A thread-local variable is left out, or the loader's clearing of it would count as the program's.
                 if let Some(claim) = self.testimony(tally.site).claim()
                     && claim.ty.is_record()

@@ -9,6 +9,7 @@ use memops_debuginfo::{ScalarKind, Source};
 use memops_observed::{Offsets, Tally};
 use memops_profile::{BlockStats, Language};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use std::cmp::Reverse;
 
 /// A block with more outermost types than this is a pool, in which one object says nothing about the next.
@@ -204,8 +205,8 @@ impl Object {
     }
 
     /// The records that may hold these bytes, less those that only lend raw storage to another of them.
-    pub fn records_at(&self, offsets: Offsets) -> Vec<&Root> {
-        let found: Vec<_> = self.records.iter().filter(|root| root.may_hold(offsets)).collect();
+    pub fn records_at(&self, offsets: Offsets) -> SmallVec<[&Root; 4]> {
+        let found: SmallVec<_> = self.records.iter().filter(|root| root.may_hold(offsets)).collect();
         if found.len() < 2 {
             return found;
         }

@@ -9,6 +9,7 @@
 //! | a site | its source line | [`ProcessNames::code`] |
 
 use crate::claim::Testimony;
+use crate::groups::Groups;
 use crate::join::{Named, Touch, Verdict};
 use crate::mappings::Mappings;
 use crate::modules::ModuleNames;
@@ -16,7 +17,7 @@ use crate::object::Object;
 use crate::statics::Data;
 use crate::types::Ty;
 use crate::{Namer, lock};
-use memops_observed::{Class, ClassId, FileAddr, ModuleId, Observation, Offsets, SiteId};
+use memops_observed::{Class, ClassId, FileAddr, ModuleId, Observation, Offsets, SiteId, Tally};
 use memops_profile::{Incident, Mode, Process, StackId, Subject, TypeId, UnknownReason};
 use rayon::prelude::*;
 use std::sync::{Arc, OnceLock};
@@ -25,6 +26,8 @@ pub(crate) struct ProcessNames<'a> {
     pub namer: &'a Namer,
     pub observation: &'a Observation,
     pub modules: Vec<Arc<ModuleNames>>,
+    pub by_site: Groups<'a>,
+    pub by_class: Groups<'a>,
     /// By site. Asked for when first needed.
     testimonies: Vec<OnceLock<Arc<Testimony>>>,
     /// By class. Empty for those that are not on the heap.
@@ -37,7 +40,14 @@ pub(crate) struct ProcessNames<'a> {
 
 impl<'a> ProcessNames<'a> {
     pub fn new(namer: &'a Namer, observation: &'a Observation) -> Self {
+        let Observation { tallies, sites, classes, .. } = observation;
+        let (by_site, by_class) = rayon::join(
+            || Groups::new(tallies, sites.len(), |tally| tally.site.index()),
+            || Groups::new(tallies, classes.len(), |tally| tally.class.index()),
+        );
         let mut names = Self {
+            by_site,
+            by_class,
             namer,
             observation,
             modules: (observation.modules.iter().zip((0..).map(ModuleId)))
@@ -57,12 +67,22 @@ impl<'a> ProcessNames<'a> {
     }
 
     pub fn into_process(self) -> Process {
+        let mut sites = Vec::new();
+        let mut process = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| sites = self.name_sites());
+            self.without_accesses()
+        });
+        self.add_accesses(sites, &mut process);
+        process
+    }
+
+    fn without_accesses(&self) -> Process {
         let incidents = self.observation.incidents.iter().map(|incident| Incident {
             text: incident.text.clone(),
             stack: self.allocation_stack(incident.stack),
             count: incident.count,
         });
-        let mut process = Process {
+        Process {
             identity: self.observation.identity.clone(),
             objects: self.object_counts(),
             heap: self.heap(),
@@ -75,27 +95,21 @@ impl<'a> ProcessNames<'a> {
             cpu: self.cpu(),
             incidents: incidents.collect(),
             ..Process::default()
-        };
-        if self.namer.mode != Mode::Light {
-            self.add_accesses(&mut process);
         }
-        process
     }
 
     /// Analyses the code that matters in parallel, in address order, so that a function mostly stays on one thread.
     fn question_sites(&self) {
-        let mut is_needed = vec![false; self.observation.sites.len()];
-        for tally in &self.observation.tallies {
-            is_needed[tally.site.index()] |= match self.class(tally.class) {
-                Class::Heap { .. } => true,
-                Class::Stack => false,
-                _ => self.namer.mode != Mode::Light,
-            };
-        }
-        let mut sites: Vec<_> = (0..is_needed.len() as u32).map(SiteId).filter(|id| is_needed[id.index()]).collect();
+        let is_needed = |tally: &&Tally| match self.class(tally.class) {
+            Class::Heap { .. } => true,
+            Class::Stack => false,
+            _ => self.namer.mode != Mode::Light,
+        };
+        let all = (0..self.observation.sites.len() as u32).map(SiteId);
+        let mut sites: Vec<_> = all.filter(|site| self.by_site.get(site.index()).iter().any(is_needed)).collect();
         let code = |site: &SiteId| self.observation.sites[site.index()].code;
         sites.sort_unstable_by_key(|site| (code(site).module, code(site).address));
-        sites.par_iter().with_min_len(128).for_each(|&site| _ = self.testimony(site));
+        sites.par_iter().with_min_len(64).with_max_len(256).for_each(|&site| _ = self.testimony(site));
     }
 
     pub fn class(&self, class: ClassId) -> &'a Class {

@@ -1,7 +1,7 @@
 //! One outermost type in an object, and the offsets at which it lies.
 
 use crate::claim::{Claim, Embedding};
-use crate::lattice::{ends, from_origin, may_fall_in, repeated_representatives, representatives};
+use crate::lattice::{Points, ends, from_origin, may_fall_in, repeated_representatives, representatives};
 use crate::members::{Beyond, Hints, any_leaf, touched};
 use crate::types::Ty;
 use memops_observed::Offsets;
@@ -50,7 +50,7 @@ impl Root {
     }
 
     /// Offsets in the type that stand for all of `offsets`, starting with the first and ending with the last.
-    pub fn points(&self, offsets: Offsets) -> Option<Vec<u64>> {
+    pub fn points(&self, offsets: Offsets) -> Option<Points> {
         if !self.is_regular() || !self.spans(offsets) {
             return None;
         }
@@ -63,7 +63,7 @@ impl Root {
     }
 
     /// The offsets in the type of the first and the last of `offsets`, which are known to be touched.
-    pub fn end_points(&self, offsets: Offsets) -> Option<Vec<u64>> {
+    pub fn end_points(&self, offsets: Offsets) -> Option<Points> {
         let fold = |offset: u64| offset.checked_rem(self.bases.stride).unwrap_or(offset);
         let offsets = from_origin(offsets, self.bases.first).filter(|_| self.is_regular() && self.spans(offsets))?;
         Some(ends(offsets).into_iter().map(fold).collect())

@@ -48,7 +48,7 @@ impl ModuleNames {
             Static::Variable(variable) => {
                 let bytes = variable.address..variable.address.saturating_add(variable.size);
                 let root = variable.ty.and_then(|id| root_of(self.ty(debug, id), &bytes));
-                Data::Variable(Global { name: variable.name.into(), bytes, root })
+                Data::Variable(Global { name: variable.name, bytes, root })
             }
             Static::CompilerData => Data::Compiler,
             Static::Unknown => Data::Unknown,

@@ -5,25 +5,18 @@ use crate::process::ProcessNames;
 use crate::root::Root;
 use crate::statics::Data;
 use crate::types::Ty;
-use memops_observed::{CallId, Class, ClassId, Tally};
+use memops_observed::{CallId, Class, Tally};
 use memops_profile::TypeId;
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 /// How many wrappers a block is followed through, from the allocator outwards.
 const MOST_WRAPPERS: usize = 8;
 
 impl ProcessNames<'_> {
     pub fn survey_heap(&self) -> Vec<Object> {
-        let classes = &self.observation.classes;
-        let mut tallies: Vec<Vec<&Tally>> = vec![Vec::new(); classes.len()];
-        for tally in &self.observation.tallies {
-            if matches!(self.class(tally.class), Class::Heap { .. }) {
-                tallies[tally.class.index()].push(tally);
-            }
-        }
-        let surveyed = classes.par_iter().zip(tallies).with_min_len(64);
-        let mut objects: Vec<_> = surveyed.map(|(class, tallies)| self.survey(class, &tallies)).collect();
+        let classes = self.observation.classes.par_iter().enumerate().with_min_len(16).with_max_len(64);
+        let mut objects: Vec<_> = classes.map(|(at, class)| self.survey(class, self.by_class.get(at))).collect();
         self.spread_arrays(&mut objects);
         objects
     }
@@ -95,17 +88,20 @@ impl ProcessNames<'_> {
     }
 
     fn accessed_variables(&self) -> Vec<Root> {
-        let spots: FxHashSet<(ClassId, u64)> = (self.observation.tallies.iter())
-            .filter(|tally| matches!(self.class(tally.class), Class::Static { .. }))
-            .map(|tally| (tally.class, tally.offsets.first))
-            .collect();
         let mut variables = FxHashMap::default();
-        for (class, offset) in spots {
-            if let Class::Static { start } = self.class(class)
-                && let Data::Variable(global) = self.data_at(*start, offset)
-                && let Some(root) = global.root
-            {
-                variables.insert((start.module, global.bytes.start), root);
+        for (at, class) in self.observation.classes.iter().enumerate() {
+            let Class::Static { start } = class else { continue };
+            let mut offsets: Vec<_> = self.by_class.get(at).iter().map(|tally| tally.offsets.first).collect();
+            offsets.sort_unstable();
+            offsets.dedup();
+            let mut last = 0..0;
+            for offset in offsets {
+                if !last.contains(&start.address.wrapping_add(offset))
+                    && let Data::Variable(global) = self.data_at(*start, offset)
+                {
+                    variables.extend(global.root.map(|root| ((start.module, global.bytes.start), root)));
+                    last = global.bytes;
+                }
             }
         }
         variables.into_values().collect()

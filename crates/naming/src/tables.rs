@@ -3,15 +3,17 @@
 use crate::types::{Shape, Ty};
 use memops_profile as profile;
 use memops_profile::{Frame, FrameId, Profile, StackId, StackNode, TypeId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::BTreeSet;
+use std::hash::BuildHasher;
 
 #[derive(Default)]
 pub(crate) struct Tables {
     /// Holds only types, frames and stacks.
     pub profile: Profile,
     type_ids: FxHashMap<Ty, TypeId>,
-    frame_ids: FxHashMap<Frame, FrameId>,
+    /// By a hash of the frame, to spare a second copy of its strings.
+    frame_ids: FxHashMap<u64, FrameId>,
     stack_ids: FxHashMap<StackNode, StackId>,
 }
 
@@ -62,10 +64,18 @@ impl Tables {
     }
 
     pub fn frame(&mut self, frame: Frame) -> FrameId {
-        *self.frame_ids.entry(frame).or_insert_with_key(|frame| {
-            self.profile.frames.push(frame.clone());
-            FrameId(self.profile.frames.len() as u32 - 1)
-        })
+        let (frames, mut key) = (&mut self.profile.frames, FxBuildHasher.hash_one(&frame));
+        loop {
+            let id = *self.frame_ids.entry(key).or_insert(FrameId(frames.len() as u32));
+            match frames.get(id.index()) {
+                Some(known) if *known == frame => return id,
+                Some(_) => key = key.wrapping_add(1),
+                None => {
+                    frames.push(frame);
+                    return id;
+                }
+            }
+        }
     }
 
     /// The stack on which `frames`, innermost first, lie above `caller`.

@@ -48,7 +48,7 @@ impl ModuleNames {
         let claim = Claim {
             index: pointee.index,
             in_array: pointee.in_array,
-            variable: pointee.variable.as_deref().map(Arc::from),
+            variable: pointee.variable.clone(),
             ..Claim::new(self.ty(debug, pointee.ty), offset, pointee.source)
         };
         claim.folded()

@@ -17,6 +17,7 @@ struct Interned {
     /// Greater than that of every type inside.
     serial: u32,
     bulk: u64,
+    tail: Option<u64>,
     layout: Layout,
 }
 
@@ -124,17 +125,7 @@ impl Ty {
 
     /// Where the array starts that may run past the end of this type. C code declares it with no bound, or with one.
     pub fn tail(self) -> Option<u64> {
-        match self.shape {
-            Shape::Scalar(_) => None,
-            Shape::Array { count, .. } => {
-                count.is_none_or(|count| count == 1 && self.language != Language::Rust).then_some(0)
-            }
-            Shape::Record { .. } => {
-                let fields = self.fields();
-                let last = if self.has_arms() { fields } else { &fields[fields.len().saturating_sub(1)..] };
-                last.iter().filter_map(|field| Some(field.offset + field.ty.tail()?)).min()
-            }
-        }
+        self.0.tail
     }
 
     /// The fewest bytes that an object of this type takes.
@@ -167,6 +158,20 @@ impl Ty {
     }
 }
 
+impl Layout {
+    fn find_tail(&self) -> Option<u64> {
+        let last = match &self.shape {
+            Shape::Scalar(_) => return None,
+            Shape::Array { count, .. } => {
+                return count.is_none_or(|count| count == 1 && self.language != Language::Rust).then_some(0);
+            }
+            Shape::Record { kind: RecordKind::Union | RecordKind::Enum, fields } => fields,
+            Shape::Record { fields, .. } => &fields[fields.len().saturating_sub(1)..],
+        };
+        last.iter().filter_map(|field| Some(field.offset + field.ty.tail()?)).min()
+    }
+}
+
 impl Field {
     /// The bytes of its record that the field holds.
     pub fn bytes(&self) -> Range<u64> {
@@ -196,7 +201,12 @@ impl Interner {
             Shape::Array { element, .. } => element.0.bulk,
             Shape::Record { fields, .. } => fields.iter().map(|field| field.ty.0.bulk).max().unwrap_or(0),
         };
-        let interned = Interned { serial: self.known.len() as u32, bulk: inner.max(layout.size), layout };
+        let interned = Interned {
+            serial: self.known.len() as u32,
+            bulk: inner.max(layout.size),
+            tail: layout.find_tail(),
+            layout,
+        };
         let ty = Ty(Box::leak(Box::new(interned)));
         self.known.insert(&ty.0.layout, ty);
         ty

@@ -6,8 +6,6 @@ use super::location::Fixed;
 use super::scan::Sighting;
 use super::{Dwarf, EntryId, UnitId};
 use crate::shared::in_parallel;
-use crate::store::{Slot, Stamp};
-use gimli::Section;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::borrow::Cow;
 use std::hash::BuildHasher;
@@ -118,21 +116,9 @@ fn name_hash(name: &[u8]) -> u64 {
     FxBuildHasher.hash_one(name)
 }
 
-/// Where the catalog of a module with no split units is kept. Another build of memops may make another.
-fn slot(dwarf: &Dwarf) -> Option<Slot> {
-    let reader = Stamp::new(&std::fs::metadata("/proc/self/exe").ok()?);
-    let bytes = dwarf.units.iter().map(|(_, unit)| unit.header.length_including_self()).sum();
-    Slot::new(dwarf.finder.store.as_deref(), bytes, (reader, dwarf.stamps))
-}
-
 impl Catalog {
     pub(super) fn load(dwarf: &Dwarf) -> Self {
-        // Only a file with a table of addresses can have split units.
-        let may_be_split =
-            dwarf.main.first().is_some_and(|unit| !dwarf.unit(unit.1).sections.debug_addr.reader().is_empty());
-        let is_split =
-            may_be_split && in_parallel(&dwarf.main, |&(_, unit)| dwarf.full_unit(unit) != unit).contains(&true);
-        let slot = slot(dwarf).filter(|_| !is_split);
+        let slot = dwarf.slot("catalog");
         if let Some(rows) = slot.as_ref().and_then(|slot| <[Row]>::ref_from_bytes(slot.get()?).ok()) {
             return Self(rows.into());
         }
@@ -163,9 +149,11 @@ impl Catalog {
 
     /// The variables that start last at or before `address`, each with its address for a key.
     pub fn variables_before(&self, address: u64, thread_local: bool) -> &[Row] {
-        let before = self.rows(if thread_local { Table::ThreadLocals } else { Table::Statics }, 0..=address);
+        let table = if thread_local { Table::ThreadLocals } else { Table::Statics } as u64;
+        let before = &self.0[..self.0.partition_point(|row| (row.table, row.key) <= (table, address))];
         let start = before.last().map_or(0, |last| last.key);
-        &before[before.partition_point(|row| row.key < start)..]
+        let count = before.iter().rev().take_while(|row| (row.table, row.key) == (table, start)).count();
+        &before[before.len() - count..]
     }
 
     /// The records and typedefs that may have this unqualified name.

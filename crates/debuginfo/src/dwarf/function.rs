@@ -5,6 +5,7 @@ use crate::demangle::demangle;
 use crate::{Frame, Language};
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::OnceLock;
 
 /// A function, or one inlined call in it. The function itself is the first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -19,6 +20,17 @@ pub(crate) struct Function {
 struct Scope {
     entry: EntryId,
     caller: Option<ScopeId>,
+    /// How many calls deep it is.
+    level: u32,
+    /// The last of the scopes that were inlined into it, which follow it.
+    last: ScopeId,
+    name: OnceLock<Option<String>>,
+}
+
+impl Scope {
+    fn new(id: ScopeId, entry: EntryId, caller: Option<ScopeId>, level: usize) -> Self {
+        Self { entry, caller, level: level as u32, last: id, name: OnceLock::new() }
+    }
 }
 
 pub(crate) struct Local {
@@ -72,17 +84,23 @@ fn is_block(entry: &Entry) -> bool {
 
 impl Function {
     pub fn read(entry: &Entry) -> Self {
-        let mut function = Self { scopes: vec![Scope { entry: entry.id, caller: None }], levels: Vec::new() };
+        let mut function = Self { scopes: vec![Scope::new(ScopeId(0), entry.id, None, 0)], levels: Vec::new() };
         walk(entry, (ScopeId::default(), 0), |entry, &(caller, level)| {
             if entry.tag() != gimli::DW_TAG_inlined_subroutine {
                 return is_block(entry).then_some((caller, level));
             }
             let id = ScopeId(function.scopes.len() as u32);
-            function.scopes.push(Scope { entry: entry.id, caller: Some(caller) });
+            function.scopes.push(Scope::new(id, entry.id, Some(caller), level + 1));
             function.levels.resize(function.levels.len().max(level + 1), Vec::new());
             function.levels[level].extend(entry.ranges().into_iter().map(|range| (range, id)));
             Some((id, level + 1))
         });
+        for at in (0..function.scopes.len()).rev() {
+            if let Scope { caller: Some(caller), last, .. } = function.scopes[at] {
+                let known = &mut function.scopes[caller.0 as usize].last;
+                *known = last.max(*known);
+            }
+        }
         function.levels.iter_mut().for_each(sort_ranges);
         function
     }
@@ -92,20 +110,32 @@ impl Function {
         self.levels.iter().rev().find_map(|level| covering(level, address)).unwrap_or_default()
     }
 
+    /// The code of every inlined call, outer ones first.
+    pub fn inlined_code(&self) -> impl Iterator<Item = &(Range<u64>, ScopeId)> {
+        self.levels.iter().flatten()
+    }
+
+    /// Through how many calls `inner` was inlined into `outer`, if it was.
+    pub fn distance(&self, inner: ScopeId, outer: ScopeId) -> Option<u32> {
+        let scope = self.scopes.get(outer.0 as usize).filter(|scope| (outer..=scope.last).contains(&inner))?;
+        self.scopes[inner.0 as usize].level.checked_sub(scope.level)
+    }
+
     /// `scope` and the scopes that it was inlined into.
-    pub fn chain(&self, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
+    fn chain(&self, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
         std::iter::successors(Some(scope), |scope| self.scopes[scope.0 as usize].caller)
     }
 
     pub fn frames(&self, dwarf: &Dwarf, address: u64) -> Vec<Frame> {
         let mut position = dwarf.line_at(address).unwrap_or_default();
-        let entries =
-            self.chain(self.scope_at(address)).filter_map(|scope| dwarf.entry(self.scopes[scope.0 as usize].entry));
-        let frame = |entry: Entry| {
+        let frame = |scope: ScopeId| {
+            let scope = &self.scopes[scope.0 as usize];
+            let entry = dwarf.entry(scope.entry)?;
+            let function = scope.name.get_or_init(|| entry.function_name()).clone();
             let (file, line) = std::mem::replace(&mut position, call_position(dwarf, &entry));
-            Frame { function: entry.function_name(), file: file.map(str::to_owned), line: (line != 0).then_some(line) }
+            Some(Frame { function, file: file.map(str::to_owned), line: (line != 0).then_some(line) })
         };
-        entries.map(frame).collect()
+        self.chain(self.scope_at(address)).filter_map(frame).collect()
     }
 }
 

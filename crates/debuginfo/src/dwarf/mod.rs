@@ -20,12 +20,13 @@ pub(crate) use location::{Base, Expression, Piece, Place};
 
 use crate::Finder;
 use crate::elf::Elf;
-use crate::shared::{Cache, Warnings};
-use crate::store::Stamp;
-use gimli::{UnitSectionOffset, UnitType};
+use crate::shared::{Cache, Warnings, in_parallel};
+use crate::store::{Slot, Stamp};
+use gimli::{Section, UnitSectionOffset, UnitType};
 use lines::Lines;
 use rustc_hash::{FxHashMap, FxHashSet};
 use sections::sections;
+use std::hash::Hash;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -199,6 +200,22 @@ impl Dwarf {
     fn lines(&self, unit: UnitId) -> &Lines {
         let unit = self.unit(unit).skeleton.unwrap_or(unit);
         self.unit(unit).lines.get_or_init(|| Lines::read(self, unit).unwrap_or_default())
+    }
+
+    /// Where to keep what refers to entries by their ids. Split units get their ids as they are opened, so then there
+    /// is no such place. Another build of memops has another.
+    ///
+    /// This opens all split units.
+    pub fn slot(&self, purpose: impl Hash) -> Option<Slot> {
+        // Only a file with a table of addresses can have split units.
+        let may_be_split =
+            self.main.first().is_some_and(|unit| !self.unit(unit.1).sections.debug_addr.reader().is_empty());
+        if may_be_split && in_parallel(&self.main, |&(_, unit)| self.full_unit(unit) != unit).contains(&true) {
+            return None;
+        }
+        let reader = Stamp::new(&std::fs::metadata("/proc/self/exe").ok()?);
+        let bytes = self.units.iter().map(|(_, unit)| unit.header.length_including_self()).sum();
+        Slot::new(self.finder.store.as_deref(), bytes, (reader, self.stamps, purpose))
     }
 
     /// What all the units define. The first call reads every one of them.

@@ -1,7 +1,7 @@
 //! What an analysed function tells its callers.
 
 use super::Analysis;
-use super::query::{Query, Rank};
+use super::query::{Chosen, Query, Rank};
 use super::values::{NodeId, Origin, Value};
 use super::view::{Located, View};
 use crate::code::{Flow, Op, Point, point_at};
@@ -36,7 +36,9 @@ impl Analysis {
     }
 
     fn accessed(&self, query: Query, address: Value, point: Point, width: u64) -> Vec<Pointee> {
-        pointees(query.image, query.choose(address, self.spot(point), width))
+        let spot = self.spot(point);
+        let found = query.choose_wrapped(address, spot, width).unwrap_or_else(|| query.choose(address, spot, width));
+        pointees(query.image, found)
     }
 
     fn memory_evidence(&self, query: Query, point: Point) -> Option<Evidence> {
@@ -51,10 +53,9 @@ impl Analysis {
                 || node.is_some_and(|node| node == NodeId::IMAGE || self.is_followed(node))
             {
                 evidence.kind = OperandKind::Pointer;
-            } else if node.is_some_and(|node| {
-                self.integers.contains(&node)
-                    || matches!(self.trace.values.origin(node), Origin::Number | Origin::Quotient)
-            }) {
+            } else if node
+                .is_some_and(|node| self.integers.contains(&node) || self.trace.values.origin(node).is_number())
+            {
                 evidence.kind = OperandKind::Integer;
             }
         }
@@ -93,7 +94,7 @@ impl Analysis {
     fn word_pointee(&self, query: Query, word: Value, point: Point) -> Option<TypeId> {
         let is_store = self.steps[point].memory?.writes;
         let mut views = query.views(word, self.spot(point));
-        views.retain(|&(view, rank)| if is_store { view.source != Source::Use } else { rank != Rank::Inherited });
+        views.retain(|&mut (view, rank)| if is_store { view.source != Source::Use } else { rank != Rank::Inherited });
         let found = query.settle(views, 0);
         let first = found.iter().find(|found| found.inside && found.view.offset == 0)?;
         query.agree(&found).then_some(first.view.ty)
@@ -142,7 +143,7 @@ impl Analysis {
         if found.iter().all(|found| query.types.is_scalar(found.view.ty, ScalarKind::Byte)) {
             let records = later.into_iter().filter(|view| query.types.is_record(view.ty));
             let nearest = records.max_by_key(|view| (view.offset, query.types.size(view.ty)));
-            found.splice(..0, nearest.map(|view| Located { view, index: None, inside: false, folded: false }));
+            found.insert_many(0, nearest.map(|view| Located { view, index: None, inside: false, folded: false }));
         }
         Some(pointees(image, found))
     }
@@ -169,7 +170,7 @@ impl Analysis {
     }
 }
 
-fn pointees(image: &Image, found: Vec<Located>) -> Vec<Pointee> {
+fn pointees(image: &Image, found: Chosen) -> Vec<Pointee> {
     let pointee = |Located { view, index, inside, .. }| Pointee {
         ty: view.ty,
         offset: view.offset,

@@ -15,7 +15,7 @@ impl Query<'_> {
         let (types, analysis) = (self.types, self.analysis);
         let part = parts.iter().find(|part| !part.inside && part.index.is_none())?.view;
         let address = analysis.steps[spot.point].address;
-        let scope = analysis.function.as_ref()?.scope_at(address);
+        let scope = analysis.scopes[spot.point];
         let from_scope = &analysis.unplaced[analysis.unplaced.partition_point(|variable| variable.scope < scope)..];
         let variables = from_scope
             .iter()

@@ -6,10 +6,13 @@ use super::view::View;
 use crate::code::Point;
 use crate::dwarf::ScopeId;
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
+use std::sync::OnceLock;
 
 /// How many blocks are searched for a fact that every path from a step reaches.
 const SEARCH_LIMIT: usize = 48;
+const FEW_SIGHTINGS: usize = 8;
 /// How far before an address in the frame the objects that may hold it are sought by their start.
 pub(super) const SMALL_OBJECT: i64 = 1024;
 
@@ -23,7 +26,9 @@ pub(super) struct Sighting {
 /// A view of a form, with the places at which the code states it.
 pub(super) struct Fact {
     pub view: View,
-    pub sightings: Vec<Sighting>,
+    pub sightings: SmallVec<[Sighting; 1]>,
+    /// The points of all the sightings as separate ranges in order, once they are many and have been asked for.
+    covered: OnceLock<Box<[Range<Point>]>>,
 }
 
 /// The facts of each form, in the order of their offsets.
@@ -39,9 +44,10 @@ impl Facts {
         let facts = self.0.entry(value.form).or_default();
         let alike = at_offsets(facts, view.offset..view.offset + 1);
         let Some(fact) = facts[alike.clone()].iter_mut().find(|fact| fact.view == view) else {
-            facts.insert(alike.end, Fact { view, sightings: vec![sighting] });
+            facts.insert(alike.end, Fact { view, sightings: smallvec![sighting], covered: OnceLock::new() });
             return true;
         };
+        fact.covered.take();
         match fact.sightings.last_mut() {
             Some(last) if last.scope == sighting.scope && last.points.end == sighting.points.start => {
                 last.points.end = sighting.points.end
@@ -88,20 +94,35 @@ impl Sighting {
 }
 
 impl Fact {
+    fn is_seen_in(&self, block: &Range<Point>) -> bool {
+        let overlaps = |points: &Range<Point>| points.start.max(block.start) < points.end.min(block.end);
+        if self.sightings.len() <= FEW_SIGHTINGS {
+            return self.sightings.iter().any(|sighting| overlaps(&sighting.points));
+        }
+        let covered = self.covered.get_or_init(|| {
+            let mut all: Vec<_> = self.sightings.iter().map(|sighting| sighting.points.clone()).collect();
+            all.retain(|points| !points.is_empty());
+            all.sort_unstable_by_key(|points| points.start);
+            all.dedup_by(|next, kept| (next.start <= kept.end).then(|| kept.end = kept.end.max(next.end)).is_some());
+            all.into()
+        });
+        covered.get(covered.partition_point(|points| points.end <= block.start)).is_some_and(overlaps)
+    }
+
     /// Whether every path from `spot` reaches a sighting while `form` still has the same value.
     ///
     /// A fact in one branch says nothing about the others: the code may have tested a tag to get there.
     pub fn follows(&self, graph: &Graph, values: &Values, form: FormId, spot: Spot) -> bool {
         let form = values.form(form);
-        let redefines = |block| form.terms().iter().any(|term| values.nodes[term.0.index()].block == Some(block));
-        let (mut seen, mut next, mut reached) = (vec![spot.block], 0, false);
+        let defining: SmallVec<[_; 4]> =
+            form.terms().iter().filter_map(|term| values.nodes[term.0.index()].block).collect();
+        let redefines = |block| defining.contains(&block);
+        let mut seen: SmallVec<[BlockId; SEARCH_LIMIT]> = smallvec![spot.block];
+        let (mut next, mut reached) = (0, false);
         while let Some(&id) = seen.get(next) {
             next += 1;
             let block = &graph.blocks[id];
-            let overlaps = |Sighting { points, .. }: &Sighting| {
-                points.start.max(block.points.start) < points.end.min(block.points.end)
-            };
-            if next > 1 && self.sightings.iter().any(overlaps) {
+            if next > 1 && self.is_seen_in(&block.points) {
                 reached = true;
                 continue;
             }

@@ -1,6 +1,7 @@
 //! A function's control-flow graph and its dominators.
 
 use crate::code::{Flow, Point, Step, Target, point_at};
+use smallvec::SmallVec;
 use std::ops::Range;
 
 /// A block's position among its function's blocks, which are in address order.
@@ -10,8 +11,8 @@ pub(super) type BlockId = usize;
 pub(super) struct Block {
     /// Empty for the block that stands between a set of indirect jumps and their targets.
     pub points: Range<Point>,
-    pub successors: Vec<BlockId>,
-    pub predecessors: Vec<BlockId>,
+    pub successors: SmallVec<[BlockId; 2]>,
+    pub predecessors: SmallVec<[BlockId; 2]>,
     /// Control can leave the function here, other than by a trap or a call that does not return.
     pub exits: bool,
     /// The position in `Graph::order`. `None` for padding that nothing reaches.

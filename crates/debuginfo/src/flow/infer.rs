@@ -76,7 +76,7 @@ impl Inference<'_> {
     /// The values that an unknown's views come from.
     fn operands(&self, node: NodeId) -> impl Iterator<Item = Value> {
         let (one, many) = match self.analysis.trace.values.origin(node) {
-            Origin::Load(address, _) => (Some(*address), &[][..]),
+            Origin::Load(value, _) | Origin::Remainder(value) => (Some(*value), &[][..]),
             Origin::Join(inputs) => (None, &inputs[..]),
             Origin::Result(point) => (self.function_pointer(*point).map(|source| source.0), &[][..]),
             _ => (None, &[][..]),
@@ -159,10 +159,13 @@ impl Inference<'_> {
         let mut met: Option<Vec<View>> = None;
         let (mut saw_frame, mut typed, mut untyped) = (false, 0, 0);
         // A null pointer or a small number in its place is never followed.
-        for &(value, spot) in inputs
-            .iter()
-            .filter(|input| !input.0.is_constant() && input.0 != Value::of(node) && !self.is_pending(input.0))
-        {
+        for (at, &(value, spot)) in inputs.iter().enumerate() {
+            if value.is_constant() || value == Value::of(node) || self.is_pending(value) {
+                continue;
+            }
+            if untyped * TYPED_FOR_EACH_UNTYPED > typed + inputs.len() - at {
+                break;
+            }
             let mut views = Vec::new();
             for (view, _) in self.query().views(value, spot) {
                 insert(&mut views, view);
@@ -249,12 +252,7 @@ impl Inference<'_> {
             let mut spot = self.analysis.spot(point);
             // A variable's location starts after the store that puts it there.
             spot.point = (point + usize::from(is_store && in_frame)).min(self.analysis.steps.len() - 1);
-            let scope = self
-                .analysis
-                .function
-                .as_ref()
-                .filter(|_| in_frame)
-                .map(|function| function.scope_at(self.analysis.steps[point].address));
+            let scope = (in_frame && self.analysis.function.is_some()).then_some(self.analysis.scopes[point]);
             for view in self.query().contents(address, spot, if in_frame { Source::Variable } else { Source::Use }) {
                 let inherited = word.node().and_then(|node| self.analysis.inherited[node.index()].as_ref());
                 let is_known = inherited.is_some_and(|views| views.iter().any(|known| known.ty == view.ty));

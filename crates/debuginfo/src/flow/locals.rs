@@ -10,6 +10,7 @@ use crate::types::{Extent, MAX_SIZE, Types};
 use crate::x86::{self, CALL_FRAME_OFFSET, FRAME_POINTER, STACK_POINTER, WORD};
 use crate::{ScalarKind, Source, TypeId};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use std::ops::Range;
 
 /// A variable, or a piece of one, in the function's frame.
@@ -37,7 +38,8 @@ impl Analysis {
             let Some(ty) = types.of(local.ty) else { continue };
             for piece in local.pieces.iter().filter(|piece| piece.offset <= MAX_SIZE) {
                 let ranges = piece.code.as_ref().map_or(&local.block[..], std::slice::from_ref);
-                for points in ranges.iter().filter_map(|code| self.points(code)).collect::<Vec<_>>() {
+                for code in ranges {
+                    let Some(points) = self.points(code) else { continue };
                     self.add_piece(types, &frame, ty, piece, Sighting { points, scope: Some(local.scope) });
                 }
             }
@@ -171,7 +173,7 @@ impl Analysis {
             };
             Some((value, i32::try_from(factor).ok()?))
         };
-        let terms: Vec<_> = expression.terms().map(term).collect::<Option<_>>()?;
+        let terms: SmallVec<[_; 3]> = expression.terms().map(term).collect::<Option<_>>()?;
         self.trace.values.sum(terms, expression.constant)
     }
 }

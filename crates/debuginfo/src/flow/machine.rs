@@ -53,12 +53,14 @@ pub(super) struct Machine {
     pub values: Values,
     /// The places in the frame whose address the code takes, in order.
     pub escaped: Vec<Value>,
+    /// The registers that have got another value since this was cleared, as a mask.
+    pub changed: u32,
     spot: Spot,
 }
 
 impl Machine {
     pub fn new(escaped: Vec<Value>) -> Self {
-        Self { values: Values::new(), escaped, spot: Spot { block: 0, point: 0 } }
+        Self { values: Values::new(), escaped, changed: 0, spot: Spot { block: 0, point: 0 } }
     }
 
     fn fresh(&mut self, origin: Origin) -> Value {
@@ -87,29 +89,22 @@ impl Machine {
         if let Some(sum) = self.values.sum(parts.clone(), constant) {
             // In `x - n * (x / n)`, what was added to `x` says nothing about the remainder, and so nothing about which
             // array of a record it indexes.
-            let is_remainder = self.quotient_factor(sum).is_some_and(|factor| factor < 0)
+            let is_remainder = self.values.quotient(sum).is_some_and(|quotient| quotient.factor < 0)
                 && self.values.form(sum.form).terms().iter().any(|term| term.1 == 1);
-            return if is_remainder { self.multiple(1) } else { sum };
+            return if is_remainder { self.fresh(Origin::Remainder(sum)) } else { sum };
         }
         let (mut kept, mut stride, mut offset) = (Vec::new(), 0, constant);
         for (value, factor) in parts {
             offset = offset.wrapping_add(value.offset.wrapping_mul(factor.into()));
             for &(node, own) in self.values.form(value.form).terms() {
                 match i64::from(own) * i64::from(factor) {
-                    1 if !matches!(self.values.origin(node), Origin::Number | Origin::Quotient) => {
-                        kept.push((Value::of(node), 1))
-                    }
+                    1 if !self.values.origin(node).is_number() => kept.push((Value::of(node), 1)),
                     factor => stride = gcd(stride, factor.unsigned_abs()),
                 }
             }
         }
         kept.push((self.multiple(stride), 1));
         self.values.sum(kept, offset).unwrap_or_else(|| self.fresh(Origin::Unknown))
-    }
-
-    fn quotient_factor(&self, value: Value) -> Option<i32> {
-        let form = self.values.form(value.form);
-        form.terms().iter().find(|term| matches!(self.values.origin(term.0), Origin::Quotient)).map(|term| term.1)
     }
 
     fn product(&mut self, one: Value, other: Value) -> Value {
@@ -119,12 +114,16 @@ impl Machine {
             Ok(factor) if u64::from(factor.unsigned_abs()) < LEAST_RECIPROCAL => {
                 self.add([(value, factor)].into_iter(), 0)
             }
-            _ => self.fresh(Origin::Quotient),
+            _ => self.fresh(Origin::Quotient(value)),
         }
     }
 
     fn multiple(&mut self, factor: u64) -> Value {
-        let number = self.fresh(Origin::Number);
+        self.multiple_of(Origin::Number, factor)
+    }
+
+    fn multiple_of(&mut self, origin: Origin, factor: u64) -> Value {
+        let number = self.fresh(origin);
         i32::try_from(factor).ok().and_then(|factor| self.values.sum([(number, factor)], 0)).unwrap_or(number)
     }
 
@@ -165,7 +164,13 @@ impl Machine {
         {
             self.escaped.insert(at, value);
         }
-        state.registers[register.index()] = value;
+        self.put(state, register, value);
+    }
+
+    fn put(&mut self, state: &mut State, register: Register, value: Value) {
+        if std::mem::replace(&mut state.registers[register.index()], value) != value {
+            self.changed |= register.bit();
+        }
     }
 
     fn clobber(&mut self, state: &mut State, mask: u32) {
@@ -189,9 +194,10 @@ impl Machine {
         } else {
             self.fresh(Origin::Result(self.spot.point))
         };
-        state.registers[x86::RESULT.index()] = result;
+        self.put(state, x86::RESULT, result);
         if returns == Returns::TwoWords {
-            state.registers[x86::SECOND_RESULT.index()] = self.fresh(Origin::Unknown);
+            let second = self.fresh(Origin::Unknown);
+            self.put(state, x86::SECOND_RESULT, second);
         }
         let may_change = |&(slot, _): &(Value, Value)| {
             let nearest = self.escaped.partition_point(|address| address.plus(ESCAPED_BYTES) <= slot);
@@ -215,18 +221,23 @@ impl Machine {
                 (to, self.narrow(value))
             }
             // Masking the low bits is one more way to scale a quotient.
-            Op::Multiple(to, 2..) if self.quotient_factor(register(state, to)).is_some() => {
-                (to, self.fresh(Origin::Quotient))
+            Op::Multiple(to, factor @ 2..) | Op::Align(to, factor)
+                if let Some(quotient) = self.values.quotient(register(state, to)) =>
+            {
+                (to, self.multiple_of(Origin::Quotient(quotient.dividend), factor))
             }
             Op::Multiple(to, factor) => (to, self.multiple(factor)),
+            Op::Align(to, _) => (to, self.fresh(Origin::Unknown)),
             Op::Product(to, by) => (to, self.product(register(state, to), register(state, by))),
             Op::Shift(to) => {
-                let is_quotient = self.quotient_factor(register(state, to)).is_some();
-                (to, self.fresh(if is_quotient { Origin::Quotient } else { Origin::Number }))
+                let quotient = self.values.quotient(register(state, to));
+                (to, self.fresh(quotient.map_or(Origin::Number, |quotient| Origin::Quotient(quotient.dividend))))
             }
-            Op::Divide(to, clobbered) => {
+            Op::Divide { to, factors, clobbered } => {
+                let mut varying = factors.into_iter().flatten().map(|factor| register(state, factor));
+                let dividend = varying.find(|factor| !factor.is_constant()).unwrap_or(Value::of(NodeId::LOST));
                 self.clobber(state, clobbered);
-                (to, self.fresh(Origin::Quotient))
+                (to, self.fresh(Origin::Quotient(dividend)))
             }
             Op::Load(to) => (to, *word.insert(self.load(state, at))),
             Op::AddLoad(to, sign) => {

@@ -14,6 +14,7 @@ mod infer;
 mod locals;
 mod machine;
 mod query;
+mod remainders;
 mod signature;
 mod trace;
 mod values;
@@ -22,7 +23,7 @@ mod view;
 pub(crate) use signature::Signatures;
 
 use crate::code::{Flow, Op, Point, Step, Target, point_at};
-use crate::dwarf::{Entry, Function, Unplaced};
+use crate::dwarf::{Entry, Function, ScopeId, Unplaced};
 use crate::image::Image;
 use crate::{TypeId, x86};
 use counters::Counter;
@@ -46,6 +47,8 @@ pub(crate) struct Analysis {
     trace: Trace,
     /// `None` for a function that only a symbol describes.
     function: Option<Arc<Function>>,
+    /// The innermost inlined call of each step.
+    scopes: Vec<ScopeId>,
     facts: Facts,
     frame: Vec<FrameVariable>,
     unplaced: Vec<Unplaced>,
@@ -80,6 +83,7 @@ impl Analysis {
         let mut analysis = Self {
             inherited: vec![None; trace.values.nodes.len()],
             function: described.as_ref().map(|(_, function)| function.clone()),
+            scopes: scopes(&steps, described.as_ref().map(|(_, function)| &**function)),
             steps,
             graph,
             trace,
@@ -110,6 +114,15 @@ impl Analysis {
     fn spot(&self, point: Point) -> Spot {
         Spot { block: self.graph.block_of(point), point }
     }
+}
+
+fn scopes(steps: &[Step], function: Option<&Function>) -> Vec<ScopeId> {
+    let mut scopes = vec![ScopeId::default(); steps.len()];
+    let first_from = |address| steps.partition_point(|step| step.address < address);
+    for (code, scope) in function.into_iter().flat_map(Function::inlined_code) {
+        scopes[first_from(code.start)..first_from(code.end)].fill(*scope);
+    }
+    scopes
 }
 
 /// Finds the signature of each call and tail call with a fixed target, and ends the flow at those that never return.

@@ -10,6 +10,7 @@ use crate::image::{Global, Image};
 use crate::types::{Extent, Types};
 use crate::x86::WORD;
 use crate::{ScalarKind, Shape, Source};
+use smallvec::SmallVec;
 
 /// How directly a view speaks of a step. When views disagree, the lowest wins.
 ///
@@ -19,7 +20,7 @@ use crate::{ScalarKind, Shape, Source};
 pub(super) enum Rank {
     Static,
     InScope {
-        depth: usize,
+        depth: u32,
         elsewhere: bool,
     },
     Inherited,
@@ -28,6 +29,9 @@ pub(super) enum Rank {
     /// The view rests on an array that no index shows. The larger element is the better guide.
     Folded(std::cmp::Reverse<u64>),
 }
+
+pub(super) type Ranked = SmallVec<[(View, Rank); 4]>;
+pub(super) type Chosen = SmallVec<[Located; 2]>;
 
 #[derive(Clone, Copy)]
 pub(super) struct Query<'a> {
@@ -38,99 +42,98 @@ pub(super) struct Query<'a> {
 
 impl Query<'_> {
     /// Everything that is claimed about `value` at `spot`.
-    pub fn views(&self, value: Value, spot: Spot) -> Vec<(View, Rank)> {
-        let Analysis { trace, facts, .. } = self.analysis;
-        let form = trace.values.form(value.form);
+    pub fn views(&self, value: Value, spot: Spot) -> Ranked {
+        self.views_of(&self.analysis.trace.values.form(value.form), value.offset, spot)
+    }
+
+    pub fn views_of(&self, form: &Form, offset: i64, spot: Spot) -> Ranked {
+        let values = &self.analysis.trace.values;
         let all = (1u32 << form.terms().len()) - 1;
-        let mut scopes = None;
-        let mut found = Vec::new();
+        let mut found = Ranked::new();
         for mask in (1..=all).rev() {
             let base = form.select(mask);
-            let Some(id) = trace.values.find(&base).filter(|_| base.terms().iter().any(|term| term.1 == 1)) else {
-                continue;
-            };
-            let (node, index) = (Value { form: id, offset: 0 }.node(), form.select(all & !mask));
-            let offset = self.first_offset(value.offset, &index);
-            let mut add = |view: Option<View>, rank| {
-                let view = view.map(|view| node.map_or(view, |node| self.with_extent(node, view)));
-                found.extend(view.and_then(|view| self.indexed(view, &index)).map(|view| (view, rank)))
-            };
-            let on_stack = trace.values.stack_base(Value { form: id, offset: 0 }).is_some();
-            for fact in if on_stack { facts.near(id, offset) } else { facts.of(id) } {
-                let view = fact
-                    .view
-                    .moved(offset)
-                    .filter(|view| !on_stack || (0..self.types.size(view.ty)).contains(&view.offset));
-                if view.is_some() {
-                    let scopes = scopes.get_or_insert_with(|| self.scopes(spot));
-                    // The frame's slots are used again and again, so a fact about one does not last.
-                    let rank = self
-                        .rank(fact, id, spot, scopes)
-                        .filter(|rank| !on_stack || matches!(rank, Rank::InScope { .. }));
-                    rank.into_iter().for_each(|rank| add(view, rank));
-                }
-            }
-            let Some(node) = node else { continue };
-            for view in self.analysis.inherited[node.index()].iter().flatten() {
-                add(view.moved(offset), if view.global.is_some() { Rank::Static } else { Rank::Inherited });
-            }
-            add(self.global(node, offset, &index), Rank::Static);
-            if on_stack {
-                let address = Value::of(node).plus(offset);
-                let scopes = scopes.get_or_insert_with(|| self.scopes(spot));
-                for (variable, rank) in
-                    self.frame_variables(address, spot, scopes).filter(|(variable, _)| !variable.indirect)
-                {
-                    add(variable.view.moved(offset - variable.start.offset), rank);
-                }
+            if base.terms().iter().any(|term| term.1 == 1)
+                && let Some(base) = values.find(&base)
+            {
+                self.add_views(&mut found, base, &form.select(all & !mask), offset, spot);
             }
         }
         found
     }
 
-    fn scopes(&self, spot: Spot) -> Vec<ScopeId> {
-        let Some(function) = &self.analysis.function else { return Vec::new() };
-        function.chain(function.scope_at(self.analysis.steps[spot.point].address)).collect()
+    /// Adds the views that an address has from the part of it that is `base`, when the rest is an index.
+    fn add_views(&self, found: &mut Ranked, base: FormId, index: &Form, offset: i64, spot: Spot) {
+        let Analysis { trace, facts, graph, .. } = self.analysis;
+        let (start, offset) = (Value { form: base, offset: 0 }, self.first_offset(offset, index));
+        let (node, on_stack) = (start.node(), trace.values.stack_base(start).is_some());
+        let extended = |view: View| self.indexed(node.map_or(view, |node| self.with_extent(node, view)), index);
+        // The frame's slots are used again and again, so a fact about one does not last.
+        let lasts = |rank: &Rank| !on_stack || matches!(rank, Rank::InScope { .. });
+        let mut later = SmallVec::<[(View, &Fact); 4]>::new();
+        for fact in if on_stack { facts.near(base, offset) } else { facts.of(base) } {
+            let is_inside = |view: &View| !on_stack || (0..self.types.size(view.ty)).contains(&view.offset);
+            let Some(view) = fact.view.moved(offset).filter(is_inside).and_then(extended) else { continue };
+            match self.rank_before(fact, spot) {
+                Some(rank) => found.extend(lasts(&rank).then_some((view, rank))),
+                None => later.push((view, fact)),
+            }
+        }
+        if let Some(node) = node {
+            let mut add = |view: Option<View>, rank| found.extend(view.and_then(extended).map(|view| (view, rank)));
+            for view in self.analysis.inherited[node.index()].iter().flatten() {
+                add(view.moved(offset), if view.global.is_some() { Rank::Static } else { Rank::Inherited });
+            }
+            add(self.global(node, offset, index), Rank::Static);
+            let variables = on_stack.then(|| self.frame_variables(start.plus(offset), spot));
+            for variable in variables.into_iter().flatten().filter(|variable| !variable.indirect) {
+                add(variable.view.moved(offset - variable.start.offset), self.scope_rank(variable.scope, spot, false));
+            }
+        }
+        // Following the paths from here is slow, so it is left out for a fact that would add nothing.
+        for (view, fact) in later {
+            let ranks = fact.sightings.iter().map(|sighting| self.rank(fact, sighting, spot));
+            if let Some(rank) = ranks.min().filter(lasts)
+                && !found.iter().any(|(known, own)| *own <= rank && known.includes(&view))
+                && fact.follows(graph, &trace.values, base, spot)
+            {
+                found.push((view, rank));
+            }
+        }
     }
 
-    fn frame_variables<'a>(
-        &'a self,
-        address: Value,
-        spot: Spot,
-        scopes: &'a [ScopeId],
-    ) -> impl Iterator<Item = (&'a FrameVariable, Rank)> {
-        let includes = move |variable: &&FrameVariable| {
+    fn frame_variables(&self, address: Value, spot: Spot) -> impl Iterator<Item = &FrameVariable> {
+        self.analysis.frame_variables_near(address).filter(move |variable| {
             let within = address.offset.wrapping_sub(variable.start.offset);
             (0..variable.size).contains(&within)
                 && variable.start.form == address.form
                 && variable.points.contains(&spot.point)
-        };
-        self.analysis.frame_variables_near(address).filter(includes).map(|variable| {
-            let depth = scopes.iter().position(|&scope| scope == variable.scope);
-            (variable, depth.map_or(Rank::OutOfScope, |depth| Rank::InScope { depth, elsewhere: false }))
         })
     }
 
-    /// `None` when the fact does not apply at `spot`.
-    fn rank(&self, fact: &Fact, form: FormId, spot: Spot, scopes: &[ScopeId]) -> Option<Rank> {
-        let Analysis { graph, trace, .. } = self.analysis;
-        let rank = |sighting: &Sighting| match sighting.scope {
-            Some(own) => match scopes.iter().position(|&scope| scope == own) {
-                Some(depth) => Rank::InScope { depth, elsewhere: !sighting.points.contains(&spot.point) },
-                None => Rank::OutOfScope,
-            },
+    fn scope_rank(&self, scope: ScopeId, spot: Spot, elsewhere: bool) -> Rank {
+        let Analysis { function, scopes, .. } = self.analysis;
+        let depth = function.as_ref().and_then(|function| function.distance(scopes[spot.point], scope));
+        depth.map_or(Rank::OutOfScope, |depth| Rank::InScope { depth, elsewhere })
+    }
+
+    fn rank(&self, fact: &Fact, sighting: &Sighting, spot: Spot) -> Rank {
+        match sighting.scope {
+            Some(scope) => self.scope_rank(scope, spot, !sighting.points.contains(&spot.point)),
             None if fact.view.source == Source::Use => Rank::Use,
             None => Rank::Inherited,
-        };
+        }
+    }
+
+    /// The best rank among the sightings that every path to `spot` passes.
+    fn rank_before(&self, fact: &Fact, spot: Spot) -> Option<Rank> {
         let mut best = None;
         for sighting in &fact.sightings {
-            let rank = rank(sighting);
-            if best.is_none_or(|best| rank < best) && sighting.precedes(graph, spot.block) {
+            let rank = self.rank(fact, sighting, spot);
+            if best.is_none_or(|best| rank < best) && sighting.precedes(&self.analysis.graph, spot.block) {
                 best = Some(rank);
             }
         }
-        let later = || fact.sightings.iter().map(rank).min().filter(|_| fact.follows(graph, &trace.values, form, spot));
-        best.or_else(later)
+        best
     }
 
     /// The offset at which an address starts, counting the first value of each loop counter in `index`.
@@ -143,7 +146,7 @@ impl Query<'_> {
         let stride = |&(node, factor): &(NodeId, i32)| {
             self.analysis.counter(node).stride.saturating_mul(factor.unsigned_abs().into())
         };
-        index.terms().iter().map(stride).collect::<Vec<_>>().into_iter()
+        index.terms().iter().map(stride)
     }
 
     fn indexed(&self, view: View, index: &Form) -> Option<View> {
@@ -182,19 +185,19 @@ impl Query<'_> {
     }
 
     /// The views that hold an access of `width` bytes at `value`, best first, and then the records that it lies beyond.
-    pub fn choose(&self, value: Value, spot: Spot, width: u64) -> Vec<Located> {
+    pub fn choose(&self, value: Value, spot: Spot, width: u64) -> Chosen {
         let mut found = self.settle(self.views(value, spot), width);
         if !found.iter().any(|found| found.inside && self.types.is_record(found.view.ty)) {
             let container = self.container(&found, spot, width);
-            found.splice(..0, container);
+            found.insert_many(0, container);
         }
         found
     }
 
-    pub fn settle(&self, views: Vec<(View, Rank)>, width: u64) -> Vec<Located> {
+    pub fn settle(&self, views: Ranked, width: u64) -> Chosen {
         let types = self.types;
         let any_record = views.iter().any(|(view, _)| types.is_record(view.ty));
-        let mut located: Vec<(Located, Rank)> = Vec::new();
+        let mut located = SmallVec::<[(Located, Rank); 4]>::new();
         for (view, rank) in views {
             let Some(found) = self.locate(view, width, any_record) else { continue };
             let rank = if found.folded { Rank::Folded(std::cmp::Reverse(types.get(view.ty).size)) } else { rank };
@@ -216,12 +219,12 @@ impl Query<'_> {
                 }
             };
             if own.inside {
-                located.iter().filter(|other| other.0.inside).any(beats)
+                located.len() > 1 && located.iter().filter(|other| other.0.inside).any(beats)
             } else {
                 types.get(own.view.ty).fields().is_empty()
             }
         };
-        let mut kept: Vec<(Located, Rank)> = located.iter().filter(|found| !is_beaten(found)).copied().collect();
+        let mut kept: SmallVec<[_; 4]> = located.iter().filter(|found| !is_beaten(found)).copied().collect();
         kept.sort_by_cached_key(|(found, rank)| {
             let mut depth = 0;
             types.any_at(found.view.ty, found.view.offset, true, &mut |_, _| {
@@ -276,14 +279,17 @@ impl Query<'_> {
 
     /// Whether no two of the views name different things.
     pub fn agree(&self, views: &[Located]) -> bool {
-        views.iter().all(|one| views.iter().all(|other| self.relation(&one.view, &other.view) != Relation::Conflict))
+        views.len() < 2
+            || views
+                .iter()
+                .all(|one| views.iter().all(|other| self.relation(&one.view, &other.view) != Relation::Conflict))
     }
 
     /// The views of the word that is stored at `address`.
     pub fn contents(&self, address: Value, spot: Spot, source: Source) -> Vec<View> {
         let mut holders = self.choose(address, spot, WORD);
         holders.retain(|holder| holder.inside);
-        let referents: Vec<_> =
+        let referents: SmallVec<[_; 2]> =
             holders.iter().map(|holder| self.types.referent_at(holder.view.ty, holder.view.offset)).collect();
         let is_certain = referents.windows(2).all(|pair| pair[0] == pair[1]) || self.agree(&holders);
         let mut views = Vec::new();
@@ -291,7 +297,7 @@ impl Query<'_> {
             super::view::insert(&mut views, View::of(referent, source));
         }
         if self.analysis.trace.values.is_slot(address) {
-            let variables = self.frame_variables(address, spot, &[]).map(|(variable, _)| variable);
+            let variables = self.frame_variables(address, spot);
             views.extend(
                 variables
                     .filter(|variable| variable.indirect && variable.start == address)

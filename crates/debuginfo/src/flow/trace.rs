@@ -10,6 +10,7 @@ use super::values::{NodeId, Origin, Spot, Value, Values};
 use crate::code::{Op, Point, Register, Step};
 use crate::x86::{FRAME_POINTER, REGISTERS, STACK_POINTER, WORD};
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 use std::rc::Rc;
 
 /// After this many passes, every loop is taken to change every place.
@@ -62,18 +63,26 @@ pub(super) struct Trace {
 impl Trace {
     pub fn new(steps: &[Step], graph: &Graph, returns: &[Returns]) -> Self {
         let (mut changing, mut escaped) = (FxHashSet::default(), Vec::new());
-        let mut passes = 0;
+        let (mut passes, mut buffers) = (0, Default::default());
         loop {
             passes += 1;
+            // Each pass overwrites the touches of the one before, and reuses its memory.
+            let (mut starts, mut ends, mut touches, mut changes): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = buffers;
+            for states in [&mut starts, &mut ends] {
+                states.clear();
+                states.resize(graph.blocks.len(), None);
+            }
+            touches.resize(steps.len(), Touch::default());
+            changes.clear();
             let mut pass = Pass {
                 graph,
                 machine: Machine::new(escaped),
                 changing: (passes < MAX_PASSES).then_some(&changing),
-                starts: vec![None; graph.blocks.len()],
-                ends: vec![None; graph.blocks.len()],
+                starts,
+                ends,
                 joins: Vec::new(),
-                touches: vec![Touch::default(); steps.len()],
-                changes: Vec::new(),
+                touches,
+                changes,
                 at_entry: [Value::default(); REGISTERS],
                 at_calls: None,
             };
@@ -84,7 +93,7 @@ impl Trace {
             if passes == MAX_PASSES || (failed.is_empty() && (passes > 1 || pass.machine.escaped.len() == known)) {
                 return pass.finish();
             }
-            escaped = pass.machine.escaped;
+            (escaped, buffers) = (pass.machine.escaped, (pass.starts, pass.ends, pass.touches, pass.changes));
             changing.extend(failed);
         }
     }
@@ -132,20 +141,18 @@ impl Pass<'_> {
             self.starts[id] = Some(state.clone());
             let points = self.graph.blocks[id].points.clone();
             for point in points.clone() {
-                let before = state.registers;
-                let frame = (before[STACK_POINTER.index()], before[FRAME_POINTER.index()]);
+                let frame = (state.registers[STACK_POINTER.index()], state.registers[FRAME_POINTER.index()]);
                 if matches!(steps[point].op, Op::Call)
                     && self.at_calls.is_none_or(|known| known.0.form == frame.0.form && known.0 < frame.0)
                 {
                     self.at_calls = Some(frame);
                 }
                 self.touches[point] = self.machine.run(&mut state, &steps[point], id, point, returns[point]);
-                if point + 1 < points.end {
-                    for (index, (old, new)) in before.iter().zip(&state.registers).enumerate() {
-                        if old != new {
-                            self.changes.push((point + 1, index, *new));
-                        }
-                    }
+                let mut changed = std::mem::take(&mut self.machine.changed);
+                while changed != 0 && point + 1 < points.end {
+                    let index = changed.trailing_zeros() as usize;
+                    self.changes.push((point + 1, index, state.registers[index]));
+                    changed &= changed - 1;
                 }
             }
             self.ends[id] = Some(state);
@@ -172,7 +179,7 @@ impl Pass<'_> {
     fn start_of(&mut self, id: BlockId) -> State {
         let predecessors = &self.graph.blocks[id].predecessors;
         let root = self.graph.is_root(id).then(|| self.root_state(id));
-        let arrived: Vec<&State> =
+        let arrived: SmallVec<[&State; 4]> =
             root.iter().chain(predecessors.iter().filter_map(|&from| self.ends[from].as_ref())).collect();
         let (first, others) = (arrived[0], &arrived[1..]);
         let loops = predecessors.iter().any(|&from| self.ends[from].is_none());

@@ -32,14 +32,22 @@ pub(super) enum Origin {
     Unknown,
     /// Certainly no pointer.
     Number,
-    /// A number on the way to a quotient.
-    Quotient,
+    /// A number on the way to a quotient of this dividend.
+    Quotient(Value),
+    /// Stands for this sum, which takes a multiple of a quotient off a number or an address.
+    Remainder(Value),
     /// The stack pointer, after a change that cannot be followed.
     Stack,
     Load(Value, Point),
     Result(Point),
     /// One of several values, each with the place that it comes from.
     Join(Vec<(Value, Spot)>),
+}
+
+impl Origin {
+    pub fn is_number(&self) -> bool {
+        matches!(self, Self::Number | Self::Quotient(_) | Self::Remainder(_))
+    }
 }
 
 /// A place in the code.
@@ -133,6 +141,13 @@ impl Value {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Quotient {
+    node: NodeId,
+    pub factor: i32,
+    pub dividend: Value,
+}
+
 pub(super) struct Values {
     pub nodes: Vec<Node>,
     forms: Vec<Form>,
@@ -195,6 +210,29 @@ impl Values {
             id
         });
         Some(Value { form, offset })
+    }
+
+    /// The quotient that is a term of the value.
+    pub fn quotient(&self, value: Value) -> Option<Quotient> {
+        self.form(value.form).terms().iter().find_map(|&(node, factor)| match *self.origin(node) {
+            Origin::Quotient(dividend) => Some(Quotient { node, factor, dividend }),
+            _ => None,
+        })
+    }
+
+    /// A value with an unscaled remainder in it, as if nothing had been taken off; and what was taken off.
+    pub fn without_turns(&self, value: Value) -> Option<(Form, i64, Quotient)> {
+        let mut form = self.form(value.form);
+        let (node, sum) = form.terms().iter().find_map(|&(node, factor)| match self.origin(node) {
+            Origin::Remainder(sum) if factor == 1 => Some((node, *sum)),
+            _ => None,
+        })?;
+        let turns = self.quotient(sum)?;
+        form.add(node, -1)?;
+        for &(node, factor) in self.form(sum.form).terms().iter().filter(|term| term.0 != turns.node) {
+            form.add(node, factor)?;
+        }
+        Some((form, value.offset.wrapping_add(sum.offset), turns))
     }
 
     /// Whether the value is a fixed place in the function's frame.

@@ -66,6 +66,11 @@ impl View {
         (self.ty, self.offset, self.strides) == (other.ty, other.offset, other.strides)
     }
 
+    /// Whether absorbing `other` would change nothing.
+    pub fn includes(&self, other: &Self) -> bool {
+        self.is_like(other) && self.extent >= other.extent && self.source <= other.source && other.global.is_none()
+    }
+
     pub fn absorb(&mut self, like: &Self) {
         self.extent = self.extent.max(like.extent);
         self.source = self.source.min(like.source);
@@ -92,28 +97,30 @@ impl View {
         }
         self = self.within_element(types);
         let folded = self.offset != before;
-        let mut walked: Option<InnerArray> = None;
+        let (mut walked, mut is_open) = (None::<InnerArray>, false);
         for stride in std::mem::take(&mut self.strides).into_iter().filter(|&stride| stride != 0) {
-            if let Some(outer) = walked {
-                if stride.is_multiple_of(types.get(outer.element).size) {
-                    continue;
-                }
-                // Only one index can be stated, so the claim narrows to the outer array's element.
-                self = Self::new(outer.element, self.offset - outer.start, Extent::Array, self.source);
+            let (ty, start) = walked.map_or((self.ty, 0), |outer| (outer.element, outer.start));
+            if walked.is_some() && stride.is_multiple_of(types.get(ty).size) {
+                continue;
             }
-            walked = types.array_at(self.ty, self.offset, stride);
-            match walked {
+            match types.array_at(ty, self.offset - start, stride) {
                 Some(array) => {
-                    self.offset = array.start + (self.offset - array.start).rem_euclid(types.size(array.element))
+                    let start = start + array.start;
+                    self.offset = start + (self.offset - start).rem_euclid(types.size(array.element));
+                    (walked, is_open) = (Some(InnerArray { start, ..array }), is_open || array.count.is_none());
                 }
                 // A type that only looks open-ended can be an element.
-                None if stride.is_multiple_of(types.get(self.ty).size) && self.extent != Extent::One => {
+                None if stride.is_multiple_of(types.get(ty).size) && self.extent != Extent::One => {
                     self.extent = Extent::Array
                 }
                 None => return None,
             }
         }
-        let index = walked.map(|array| Index { stride: types.get(array.element).size, count: array.count });
+        let index = |array: InnerArray| Index {
+            stride: types.get(array.element).size,
+            count: array.count.filter(|_| !is_open),
+        };
+        let index = walked.map(index);
         Some(Located { view: self, index, inside: types.holds(self.ty, self.offset), folded })
     }
 
@@ -129,7 +136,7 @@ impl View {
         self.meet_as_one_type(other, types).or_else(|| self.meet_inside(other, types))
     }
 
-    fn meet_as_one_type(self, other: Self, types: &Types) -> Option<Self> {
+    fn meet_as_one_type(self, mut other: Self, types: &Types) -> Option<Self> {
         let below = |view: &Self| view.extent == Extent::ArrayBelow;
         if !types.same(self.ty, other.ty) || below(&self) != below(&other) {
             return None;
@@ -141,15 +148,23 @@ impl View {
             ..self
         };
         met = other.strides.into_iter().try_fold(met, |met, stride| met.stepped(types, stride))?;
+        // `p[i].a[i]` steps over whole objects and along an array in them at once.
+        let size = types.size(self.ty);
+        if met.extent != Extent::One && size > 0 && other.offset - self.offset > size && !types.is_open_ended(self.ty) {
+            (met.extent, other.offset) =
+                (met.extent.max(Extent::Array), self.offset + (other.offset - self.offset) % size);
+        }
         let distance = self.offset.abs_diff(other.offset);
         met = met.stepped(types, distance)?;
         // Two members of one object are no array, however their distance divides.
         if distance != 0 && met.strides != [0; 2] && !distance.is_multiple_of(types.get(self.ty).size) {
             let first = met.within_element(types).offset;
-            let array = types.array_at(self.ty, first, distance)?;
-            let element = types.size(array.element);
-            let end = array.count.map_or(i64::MAX, |count| array.start + (count as i64 + 1) * element);
-            (array.start - element..end).contains(&(first + other.offset - self.offset)).then_some(())?;
+            let holds_both = |array: &InnerArray| {
+                let element = types.size(array.element);
+                let end = array.count.map_or(i64::MAX, |count| array.start + (count as i64 + 1) * element);
+                (array.start - element..end).contains(&(first + other.offset - self.offset))
+            };
+            types.arrays_at(self.ty, first, distance).iter().any(holds_both).then_some(())?;
         }
         Some(met.within_element(types))
     }

@@ -15,6 +15,8 @@ pub(crate) struct InnerArray {
     pub count: Option<u64>,
 }
 
+type Arrays = smallvec::SmallVec<[InnerArray; 2]>;
+
 impl Types {
     pub fn size(&self, id: TypeId) -> i64 {
         self.get(id).size as i64
@@ -120,7 +122,17 @@ impl Types {
 
     /// The array that an address walks when it starts at `offset` and moves by multiples of `stride`.
     pub fn array_at(&self, id: TypeId, offset: i64, stride: u64) -> Option<InnerArray> {
-        let mut found = Vec::new();
+        let found = self.arrays_at(id, offset, stride);
+        let first = *found.first()?;
+        let alike = found
+            .iter()
+            .all(|other| other.start == first.start && self.size(other.element) == self.size(first.element));
+        found.into_iter().max_by_key(|array| array.count.unwrap_or(u64::MAX)).filter(|_| alike)
+    }
+
+    /// The arrays that it may walk.
+    pub fn arrays_at(&self, id: TypeId, offset: i64, stride: u64) -> Arrays {
+        let mut found = Arrays::new();
         self.arrays_near(id, 0, (offset, stride), true, &mut found);
         // Compilers fold the constant part of an index into the offset. Among arrays whose elements fit the
         // stride equally well, one that is entered at its first element wins. Any other rivalry leaves the choice open.
@@ -130,16 +142,12 @@ impl Types {
             found.retain(|array| fits(array) || entered(array));
         }
         if found.iter().any(entered) && found.iter().all(|array| fits(array) == fits(&found[0])) {
-            found.retain(entered);
+            found.retain(|array| entered(array));
         }
-        let first = *found.first()?;
-        let alike = found
-            .iter()
-            .all(|other| other.start == first.start && self.size(other.element) == self.size(first.element));
-        found.into_iter().max_by_key(|array| array.count.unwrap_or(u64::MAX)).filter(|_| alike)
+        found
     }
 
-    fn arrays_near(&self, id: TypeId, start: i64, walk: (i64, u64), open: bool, found: &mut Vec<InnerArray>) {
+    fn arrays_near(&self, id: TypeId, start: i64, walk: (i64, u64), open: bool, found: &mut Arrays) {
         let (ty, (offset, stride)) = (self.get(id), walk);
         let open = open && self.is_open_ended(id);
         if !open && offset >= start + self.size(id) {

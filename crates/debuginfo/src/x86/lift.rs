@@ -14,13 +14,18 @@ use std::ops::Range;
 /// In a module with a fixed address, a smaller constant is taken for a number even if a section lies there.
 const LOWEST_ADDRESS: u64 = 0x10000;
 
+/// Compiled code has instructions that are longer than this on average.
+const USUAL_LENGTH: usize = 3;
+
 pub(crate) fn lift(image: &Image, ranges: &[Range<u64>]) -> Vec<Step> {
     let mut lifter = Lifter { image, info: InstructionInfoFactory::new() };
-    let mut steps = Vec::new();
+    let bytes: u64 = ranges.iter().map(|range| range.end - range.start).sum();
+    let mut steps = Vec::with_capacity(bytes as usize / USUAL_LENGTH);
     for range in ranges {
         let instructions = decoder(image, range.start).into_iter().take_while(|found| range.contains(&found.ip()));
         steps.extend(instructions.map(|instruction| lifter.step(&instruction)));
     }
+    steps.shrink_to_fit();
     steps
 }
 
@@ -176,6 +181,7 @@ impl Lifter<'_> {
         use Mnemonic as M;
         use Value::{Half, Immediate, Wide, Word};
         let one = |register| Sum::scaled(register, 1);
+        let register = |operand| general(instruction.op_register(operand));
         Some(match (instruction.mnemonic(), value(instruction, 0), value(instruction, 1)) {
             (M::Call, ..) => Op::Call,
             (M::Nop | M::Cmp | M::Test | M::Ret | M::Jmp | M::Je | M::Jne, ..) => Op::Clobber(0),
@@ -207,13 +213,16 @@ impl Lifter<'_> {
             (M::And, Wide(to), Immediate(mask @ 1..)) | (M::And, Half(to), Immediate(mask)) => {
                 Op::Multiple(to, 1 << mask.trailing_zeros().min(16))
             }
+            (M::And, Wide(to), Immediate(mask @ ..-1)) => Op::Align(to, 1 << mask.trailing_zeros().min(16)),
             (M::Shr | M::Sar, Wide(to) | Half(to), _) => Op::Shift(to),
             (M::Mul | M::Imul, ..) if instruction.op_count() == 1 && instruction.op0_register().size() >= 4 => {
-                Op::Divide(super::RDX, super::RAX.bit())
+                Op::Divide { to: super::RDX, factors: [Some(super::RAX), register(0)], clobbered: super::RAX.bit() }
             }
-            (M::Mulx, Wide(to), Wide(low)) => Op::Divide(to, low.bit()),
+            (M::Mulx, Wide(to), Wide(low)) => {
+                Op::Divide { to, factors: [Some(super::RDX), register(2)], clobbered: low.bit() }
+            }
             (M::Imul, Wide(to), _) if matches!(value(instruction, 2), Immediate(factor) if factor.unsigned_abs() >= LEAST_RECIPROCAL) => {
-                Op::Divide(to, 0)
+                Op::Divide { to, factors: [register(1), None], clobbered: 0 }
             }
             (M::Imul, Wide(to), Wide(from)) if instruction.op_count() == 2 => Op::Product(to, from),
             (_, Wide(to), Wide(from)) if is_select(instruction) => Op::Select(to, Some(from)),

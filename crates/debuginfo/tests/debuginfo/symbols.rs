@@ -48,7 +48,7 @@ fn data_addresses_name_their_variables() {
         let Some(program) = Program::build(&format!("{line} @layouts.c")) else { continue };
         let (module, visits) = (&program.module, program.symbol("visits"));
         let Static::Variable(variable) = module.static_at(visits.start + 12) else { panic!("{line}") };
-        assert_eq!((variable.name.as_str(), variable.address, variable.size), ("visits", visits.start, 24), "{line}");
+        assert_eq!((&*variable.name, variable.address, variable.size), ("visits", visits.start, 24), "{line}");
         assert_eq!(
             variable.ty.map(|id| module.ty(id).name.as_str()),
             line.contains("-g").then_some("point[3]"),
@@ -56,7 +56,7 @@ fn data_addresses_name_their_variables() {
         );
 
         let cursor = module.thread_local_at(4).unwrap();
-        assert_eq!((cursor.name.as_str(), cursor.ty.is_some()), ("cursor", line.contains("-g")), "{line}");
+        assert_eq!((&*cursor.name, cursor.ty.is_some()), ("cursor", line.contains("-g")), "{line}");
         for name in [".rodata", ".got"] {
             assert_eq!(
                 module.static_at(section(&program.folder.path("program"), name).end - 1),

@@ -126,5 +126,7 @@ pub fn run(args: &Args) -> Result<u8> {
     if !args.quiet {
         terminal::print_summary(&profile, path.is_file().then(|| input_arguments(&path)));
     }
+    // Freeing it would only delay the exit.
+    std::mem::forget(profile);
     Ok(status)
 }
