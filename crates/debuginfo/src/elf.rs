@@ -26,7 +26,7 @@ pub(crate) struct Section {
     pub addresses: Range<u64>,
     pub executable: bool,
     /// Empty for `.bss`, and for every section of a separate debug file.
-    bytes: &'static [u8],
+    pub bytes: &'static [u8],
 }
 
 impl Elf {
@@ -65,6 +65,10 @@ impl Elf {
     /// Whether the code may hold absolute addresses.
     pub fn has_fixed_address(&self) -> bool {
         self.parsed.elf_header().e_type.get(LE) == elf::ET_EXEC
+    }
+
+    pub fn sections(&self) -> &[Section] {
+        &self.sections
     }
 
     pub fn section_at(&self, address: u64) -> Option<&Section> {

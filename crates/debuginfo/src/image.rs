@@ -7,6 +7,7 @@ use crate::elf::Elf;
 use crate::shared::{Cache, Warnings};
 use crate::symbols::{Relocations, Symbols, Word};
 use crate::types::Types;
+use crate::x86::References;
 use crate::{Finder, TypeId, Variable};
 use std::sync::{Arc, OnceLock};
 
@@ -19,6 +20,7 @@ pub(crate) struct Image {
     types: OnceLock<Option<Types>>,
     symbols: OnceLock<Symbols>,
     relocations: OnceLock<Relocations>,
+    references: OnceLock<References>,
     variables: Cache<EntryId, Option<Described>>,
     variable_names: Cache<EntryId, Option<Arc<str>>>,
     symbol_names: Cache<Global, Arc<str>>,
@@ -50,6 +52,7 @@ impl Image {
             types: OnceLock::new(),
             symbols: OnceLock::new(),
             relocations: OnceLock::new(),
+            references: OnceLock::new(),
             variables: Cache::default(),
             variable_names: Cache::default(),
             symbol_names: Cache::default(),
@@ -84,6 +87,10 @@ impl Image {
 
     pub fn symbols(&self) -> &Symbols {
         self.symbols.get_or_init(|| Symbols::read([&self.file].into_iter().chain(self.debug_file())))
+    }
+
+    pub fn references(&self) -> &References {
+        self.references.get_or_init(|| References::read(self))
     }
 
     /// The symbol of the function that starts at a target.

@@ -3,11 +3,11 @@
 use crate::demangle::demangle;
 use crate::dwarf::{Entry, EntryId, Function};
 use crate::elf::Elf;
-use crate::flow::{Analysis, Signatures};
+use crate::flow::{Analysis, Passed, Signatures};
 use crate::image::{Global, Image};
 use crate::shared::Cache;
 use crate::types::Types;
-use crate::{Evidence, Finder, Operand, Pointee, Type, TypeId, x86};
+use crate::{Evidence, Finder, Operand, Pointee, Type, TypeId, callers, x86};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -55,6 +55,8 @@ pub struct Variable {
 pub struct Module {
     pub(crate) image: Image,
     pub(crate) signatures: Signatures,
+    /// By function, argument register, and how many callers further back were asked.
+    pub(crate) arguments: Cache<(u64, usize, u8), Passed>,
     functions: Cache<EntryId, Arc<Function>>,
     /// A thread that asks while another analyses waits for its result.
     analyses: Cache<FunctionId, Arc<OnceLock<Option<Analysis>>>>,
@@ -75,8 +77,8 @@ impl Module {
     /// Reads the file `contents`, and looks for its debug info as if it lay at `path`.
     pub fn open_copy(path: &Path, contents: &Path, finder: &Finder) -> Result<Self, Error> {
         let image = Image::new(Elf::open(contents)?.moved_to(path.into()), finder);
-        let (signatures, functions, analyses) = Default::default();
-        Ok(Self { image, signatures, functions, analyses })
+        let (signatures, arguments, functions, analyses) = Default::default();
+        Ok(Self { image, signatures, arguments, functions, analyses })
     }
 
     /// Finds and indexes the debug info now, so that later queries need not. Meant for a background thread.
@@ -191,7 +193,9 @@ impl Module {
             return Evidence::default();
         }
         let inside = if matches!(operand, Operand::CallArgument(_)) { address.wrapping_sub(1) } else { address };
-        let ask = |analysis: &Analysis| analysis.evidence(&self.image, address, operand);
+        let ask = |analysis: &Analysis| {
+            analysis.evidence(&self.image, address, operand, &|at| self.passed(analysis.start, at, callers::DEPTH))
+        };
         self.analysed(inside, ask).unwrap_or_default()
     }
 
@@ -220,6 +224,10 @@ impl Module {
 
     fn function(&self, entry: &Entry) -> Arc<Function> {
         self.functions.get_or(entry.id, || Arc::new(Function::read(entry)))
+    }
+
+    pub(crate) fn is_analysed(&self, address: u64) -> bool {
+        self.function_at(address).is_some_and(|entry| self.analyses.get(&FunctionId::Described(entry.id)).is_some())
     }
 
     /// Asks a question of the analysis of the function around `address`.

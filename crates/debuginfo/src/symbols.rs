@@ -57,6 +57,10 @@ impl Table {
         Self(symbols.into_iter().map(|(_, symbol)| symbol).collect())
     }
 
+    pub fn starts(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().map(|symbol| symbol.address)
+    }
+
     pub fn at(&self, address: u64) -> Option<Symbol> {
         let after = self.0.partition_point(|symbol| symbol.address <= address);
         self.0[..after].last().copied().filter(|symbol| address - symbol.address < symbol.size)

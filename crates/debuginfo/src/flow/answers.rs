@@ -1,6 +1,7 @@
 //! What an analysed function tells its callers.
 
 use super::Analysis;
+use super::arguments::Callers;
 use super::query::{Chosen, Query, Rank};
 use super::values::{NodeId, Origin, Value};
 use super::view::{Located, View};
@@ -13,7 +14,7 @@ use rustc_hash::FxHashSet;
 
 impl Analysis {
     fn query<'a>(&'a self, image: &'a Image) -> Option<Query<'a>> {
-        Some(Query { analysis: self, image, types: image.types()? })
+        Some(Query { analysis: self, image, types: image.types()?, callers: None })
     }
 
     fn call_before(&self, return_address: u64) -> Option<Point> {
@@ -21,8 +22,8 @@ impl Analysis {
         (self.steps[point].end() == return_address && matches!(self.steps[point].op, Op::Call)).then_some(point)
     }
 
-    pub fn evidence(&self, image: &Image, address: u64, operand: Operand) -> Option<Evidence> {
-        let query = self.query(image)?;
+    pub fn evidence(&self, image: &Image, address: u64, operand: Operand, callers: Callers) -> Option<Evidence> {
+        let query = Query { callers: Some(callers), ..self.query(image)? };
         let (point, register) = match operand {
             Operand::CallArgument(at) => (self.call_before(address)?, *x86::ARGUMENTS.get(usize::from(at))?),
             Operand::StringSource => (point_at(&self.steps, address)?, x86::STRING_SOURCE),
@@ -47,7 +48,7 @@ impl Analysis {
         let displacement = touch.address.filter(|address| address.node().is_some()).map(|address| address.offset);
         let mut evidence = Evidence { pointees, kind: self.kind_at(point), value_pointee: None, displacement };
         if let Some(word) = touch.word.filter(|word| !word.is_constant()) {
-            evidence.value_pointee = self.word_pointee(query, word, point);
+            evidence.value_pointee = self.word_pointee(Query { callers: None, ..query }, word, point);
             let node = word.node();
             if evidence.value_pointee.is_some()
                 || node.is_some_and(|node| node == NodeId::IMAGE || self.is_followed(node))

@@ -30,7 +30,7 @@ pub(super) struct Inference<'a> {
 
 impl Inference<'_> {
     fn query(&self) -> Query<'_> {
-        Query { analysis: self.analysis, image: self.image, types: self.types }
+        Query { analysis: self.analysis, image: self.image, types: self.types, callers: None }
     }
 
     pub fn run(&mut self, own: Signature) {

@@ -2,9 +2,10 @@
 //!
 //! The code is first run on symbolic values (`trace`). Variables and uses then state facts about those values
 //! (`locals`, `facts`), loads, calls and joins pass types on (`infer`), and a question about an address gathers
-//! whatever applies to it (`query`, `answers`).
+//! whatever applies to it (`query`, `answers`), with what the function's callers pass (`arguments`).
 
 mod answers;
+mod arguments;
 mod arrays;
 mod containers;
 mod counters;
@@ -20,6 +21,7 @@ mod trace;
 mod values;
 mod view;
 
+pub(crate) use arguments::Passed;
 pub(crate) use signature::Signatures;
 
 use crate::code::{Flow, Op, Point, Step, Target, point_at};
@@ -42,6 +44,8 @@ use view::View;
 const MAX_CODE_BYTES: u64 = 4 << 20;
 
 pub(crate) struct Analysis {
+    /// The address of the function's entry.
+    pub start: u64,
     steps: Vec<Step>,
     graph: Graph,
     trace: Trace,
@@ -84,6 +88,7 @@ impl Analysis {
             inherited: vec![None; trace.values.nodes.len()],
             function: described.as_ref().map(|(_, function)| function.clone()),
             scopes: scopes(&steps, described.as_ref().map(|(_, function)| &**function)),
+            start,
             steps,
             graph,
             trace,

@@ -1,6 +1,7 @@
 //! The views of a value at a place in the code, and the choice among those that disagree.
 
 use super::Analysis;
+use super::arguments::Callers;
 use super::facts::{Fact, Sighting};
 use super::locals::FrameVariable;
 use super::values::{Form, FormId, NodeId, Spot, Value};
@@ -26,6 +27,8 @@ pub(super) enum Rank {
     Inherited,
     OutOfScope,
     Use,
+    /// The function's callers all pass such an object.
+    Passed,
     /// The view rests on an array that no index shows. The larger element is the better guide.
     Folded(std::cmp::Reverse<u64>),
 }
@@ -38,6 +41,7 @@ pub(super) struct Query<'a> {
     pub analysis: &'a Analysis,
     pub image: &'a Image,
     pub types: &'a Types,
+    pub callers: Option<Callers<'a>>,
 }
 
 impl Query<'_> {
@@ -84,6 +88,10 @@ impl Query<'_> {
                 add(view.moved(offset), if view.global.is_some() { Rank::Static } else { Rank::Inherited });
             }
             add(self.global(node, offset, index), Rank::Static);
+            if let Some((callers, argument)) = self.callers.and_then(|all| Some((all, self.analysis.parameter(node)?)))
+            {
+                add(callers(argument).view().and_then(|view| view.moved(offset)), Rank::Passed);
+            }
             let variables = on_stack.then(|| self.frame_variables(start.plus(offset), spot));
             for variable in variables.into_iter().flatten().filter(|variable| !variable.indirect) {
                 add(variable.view.moved(offset - variable.start.offset), self.scope_rank(variable.scope, spot, false));

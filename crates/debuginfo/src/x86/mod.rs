@@ -3,10 +3,12 @@
 mod calls;
 mod jump_tables;
 mod lift;
+mod references;
 
 pub(crate) use calls::call_before;
 pub(crate) use jump_tables::jump_targets;
 pub(crate) use lift::lift;
+pub(crate) use references::References;
 
 use crate::code::Register;
 

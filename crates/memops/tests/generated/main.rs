@@ -23,12 +23,10 @@ struct Score {
     /// Counts below the truth: accesses that stayed unknown, or were credited only to an embedded struct.
     short: Vec<String>,
     members: u64,
-    accesses: u64,
-    named: u64,
 }
 
 #[test]
-fn no_member_gets_an_access_of_another() {
+fn every_member_has_its_exact_count() {
     if !common::requirement::available(&["gcc", "clang"]) {
         return;
     }
@@ -41,17 +39,10 @@ fn no_member_gets_an_access_of_another() {
         }
         score.add(&format!("seed {seed} ({})", program.compiler.join(" ")), &program.expected, &record(&program));
     }
-    let share = score.named as f64 / score.accesses as f64;
-    println!("{}", score.short.join("\n"));
-    println!(
-        "seeds {seeds:?}: {} members accessed, {} too high, {} too low; {:.2}% of their counts found",
-        score.members,
-        score.wrong.len(),
-        score.short.len(),
-        100.0 * share
-    );
+    let (members, high, low) = (score.members, score.wrong.len(), score.short.len());
+    println!("seeds {seeds:?}: {members} members accessed, {high} too high, {low} too low");
     assert!(score.wrong.is_empty(), "{}", score.wrong.join("\n"));
-    assert!(share > 0.85, "only {share} of the accesses were named");
+    assert!(score.short.is_empty(), "{}", score.short.join("\n"));
 }
 
 impl Score {
@@ -65,8 +56,6 @@ impl Score {
                 self.short.push(line);
             }
             self.members += u64::from(truth != [0, 0]);
-            self.accesses += truth[0] + truth[1];
-            self.named += counted[0].min(truth[0]) + counted[1].min(truth[1]);
         }
     }
 }
