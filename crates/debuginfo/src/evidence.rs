@@ -1,7 +1,9 @@
 //! What the code says about the memory that one instruction reaches.
 
 use crate::TypeId;
+use crate::image::Global;
 use std::sync::Arc;
+use zerocopy::{FromZeros, Immutable, IntoBytes};
 
 /// Which address of an instruction a question is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +49,7 @@ pub struct Pointee {
     pub source: Source,
     /// The static or thread-local variable that the object is.
     pub variable: Option<Arc<str>>,
+    pub(crate) global: Option<Global>,
 }
 
 /// The address is `Pointee::offset + n * stride` for some `n` below `count`.
@@ -58,7 +61,8 @@ pub struct Index {
 }
 
 /// Where a type came from, strongest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, FromZeros, IntoBytes, Immutable)]
+#[repr(u8)]
 pub enum Source {
     /// The code stores this class's vtable pointer in the object. Constructors and destructors store those of the
     /// bases too, so the dynamic type is the most derived class of all that are stored.
@@ -74,7 +78,8 @@ pub enum Source {
 }
 
 /// How the instruction treats the bytes, for choosing among the arms of a union.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromZeros, IntoBytes, Immutable)]
+#[repr(u8)]
 pub enum OperandKind {
     /// A plain copy, which says nothing: compilers move floats and pointers through integer registers too.
     #[default]

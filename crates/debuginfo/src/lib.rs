@@ -14,6 +14,7 @@ mod evidence;
 mod finder;
 mod flow;
 mod image;
+mod kept;
 mod layout;
 mod module;
 mod shared;

@@ -5,9 +5,11 @@ use crate::dwarf::{Entry, EntryId, Function};
 use crate::elf::Elf;
 use crate::flow::{Analysis, Passed, Signatures};
 use crate::image::{Global, Image};
+use crate::kept::{Kept, Question};
 use crate::shared::Cache;
 use crate::types::Types;
 use crate::{Evidence, Finder, Operand, Pointee, Type, TypeId, callers, x86};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -57,6 +59,7 @@ pub struct Module {
     pub(crate) signatures: Signatures,
     /// By function, argument register, and how many callers further back were asked.
     pub(crate) arguments: Cache<(u64, usize, u8), Passed>,
+    kept: OnceLock<Option<Kept>>,
     functions: Cache<EntryId, Arc<Function>>,
     /// A thread that asks while another analyses waits for its result.
     analyses: Cache<FunctionId, Arc<OnceLock<Option<Analysis>>>>,
@@ -77,22 +80,38 @@ impl Module {
     /// Reads the file `contents`, and looks for its debug info as if it lay at `path`.
     pub fn open_copy(path: &Path, contents: &Path, finder: &Finder) -> Result<Self, Error> {
         let image = Image::new(Elf::open(contents)?.moved_to(path.into()), finder);
-        let (signatures, arguments, functions, analyses) = Default::default();
-        Ok(Self { image, signatures, arguments, functions, analyses })
+        let (signatures, arguments, kept, functions, analyses) = Default::default();
+        Ok(Self { image, signatures, arguments, kept, functions, analyses })
     }
 
     /// Finds and indexes the debug info now, so that later queries need not. Meant for a background thread.
     pub fn prefetch(&self) {
         self.image.symbols();
         if let Some(dwarf) = self.image.dwarf() {
+            self.kept();
             dwarf.catalog();
         }
     }
 
     /// Reads the lines of the functions around these instructions now. Meant for a background thread.
-    pub fn prefetch_code(&self, addresses: Vec<u64>) -> Vec<u64> {
+    ///
+    /// Returns those that may be asked about: not the ones that earlier runs passed over in a function that they saw.
+    pub fn prefetch_code(&self, mut addresses: Vec<u64>) -> Vec<u64> {
         let Some(dwarf) = self.image.dwarf() else { return Vec::new() };
-        addresses.iter().for_each(|&address| _ = dwarf.line_at(address));
+        let (mut function, mut kept) = (Vec::new(), None);
+        addresses.retain(|&address| {
+            if !function.iter().any(|code: &Range<u64>| code.contains(&address)) {
+                function = self
+                    .function_at(address)
+                    .inspect(|entry| _ = self.function(entry))
+                    .iter()
+                    .flat_map(Entry::ranges)
+                    .collect();
+                kept = self.kept().filter(|kept| function.iter().any(|code| kept.covers(code)));
+                dwarf.line_at(address);
+            }
+            kept.is_none_or(|kept| kept.has(address, Question::Evidence(Operand::Memory)))
+        });
         addresses
     }
 
@@ -196,7 +215,7 @@ impl Module {
         let ask = |analysis: &Analysis| {
             analysis.evidence(&self.image, address, operand, &|at| self.passed(analysis.start, at, callers::DEPTH))
         };
-        self.analysed(inside, ask).unwrap_or_default()
+        self.answer(address, Question::Evidence(operand), || self.analysed(inside, ask).unwrap_or_default())
     }
 
     /// What the result of the call before `return_address` points to, best first, going by how the caller uses it.
@@ -205,13 +224,39 @@ impl Module {
     /// block gives a negative offset.
     pub fn call_result(&self, return_address: u64) -> Vec<Pointee> {
         let ask = |analysis: &Analysis| analysis.call_result(&self.image, return_address);
-        self.analysed(return_address.wrapping_sub(1), ask).unwrap_or_default()
+        let pointees = || self.analysed(return_address.wrapping_sub(1), ask).unwrap_or_default();
+        let answer = || Evidence { pointees: pointees(), ..Evidence::default() };
+        self.answer(return_address, Question::CallResult, answer).pointees
     }
 
     /// What the function around `return_address` adds to the result of that call, if it may return it as a wrapper of
     /// an allocator does. Only then does its caller's [`call_result`](Self::call_result) speak of the same block.
     pub fn returns_call_result(&self, return_address: u64) -> Option<u64> {
-        self.analysed(return_address.wrapping_sub(1), |analysis| analysis.returns_call_result(return_address))
+        let ask = |analysis: &Analysis| analysis.returns_call_result(return_address).map(u64::cast_signed);
+        let answer =
+            || Evidence { displacement: self.analysed(return_address.wrapping_sub(1), ask), ..Evidence::default() };
+        self.answer(return_address, Question::ReturnsCallResult, answer).displacement.map(i64::cast_unsigned)
+    }
+
+    /// Keeps what the code has said so far for later runs, if the module is large enough for the finder's store.
+    pub fn keep_answers(&self) {
+        // A later run must find any damage too, in order to warn of it.
+        if let Some(Some(kept)) = self.kept.get().filter(|_| self.warnings().is_empty()) {
+            kept.save();
+        }
+    }
+
+    fn kept(&self) -> Option<&Kept> {
+        self.kept.get_or_init(|| Kept::load(&self.image)).as_ref()
+    }
+
+    fn answer(&self, address: u64, question: Question, compute: impl FnOnce() -> Evidence) -> Evidence {
+        let Some(kept) = self.kept() else { return compute() };
+        kept.get(&self.image, address, question).unwrap_or_else(|| {
+            let answer = compute();
+            kept.add(&self.image, address, question, &answer);
+            answer
+        })
     }
 
     fn types(&self) -> &Types {

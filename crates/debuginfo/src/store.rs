@@ -1,4 +1,4 @@
-//! Work on large debug files that is kept for later runs: inflated sections and catalogs.
+//! Work on large debug files that is kept for later runs: inflated sections, catalogs and what the code said.
 //!
 //! An entry is a file named for a hash of all that its contents follow from. It appears by a rename, ends with a
 //! checksum, and is made again if it is missing or damaged, so no result depends on the folder. Past a total size, the

@@ -82,8 +82,11 @@ impl Namer {
     pub fn finish(&self, run: Run) -> Profile {
         let processes = std::mem::take(&mut *lock(&self.processes));
         // The run is over, and freeing all that was read would only delay its end.
-        std::mem::forget(self.modules.all());
-        self.profile(run, processes, |tables| std::mem::take(&mut tables.profile))
+        let modules = self.modules.all().leak();
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| modules.iter().filter_map(|module| module.debug()).for_each(|debug| debug.keep_answers()));
+            self.profile(run, processes, |tables| std::mem::take(&mut tables.profile))
+        })
     }
 
     /// A profile of processes that still run, and if asked of those that have ended. The namer goes on.

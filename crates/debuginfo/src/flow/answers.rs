@@ -180,6 +180,7 @@ fn pointees(image: &Image, found: Chosen) -> Vec<Pointee> {
         inside,
         source: view.source,
         variable: view.global.and_then(|global| image.variable(global)).map(|variable| variable.name),
+        global: view.global,
     };
     found.into_iter().map(pointee).collect()
 }

@@ -76,7 +76,7 @@ impl<'a> Builder<'a> {
             self.open.push(id);
             let built = types.dwarf.entry(id).and_then(|entry| self.read(&entry));
             self.open.pop();
-            built
+            built.inspect(|&built| _ = types.stored(built).source.set(id))
         })
     }
 

@@ -36,6 +36,8 @@ pub(crate) struct Types {
 struct Stored {
     ty: Type,
     entry: Option<EntryId>,
+    /// An entry from which it is built.
+    source: OnceLock<EntryId>,
     /// A hash of the layout in which a pointer counts by its name alone, because one unit may define the target that
     /// another only declares.
     layout: u64,
@@ -67,6 +69,11 @@ impl Types {
     /// The type that an entry describes. `None` for one with no layout.
     pub fn of(&self, entry: EntryId) -> Option<TypeId> {
         build::Builder::new(self).build(entry)
+    }
+
+    /// An entry for which [`of`](Self::of) gives this type. `None` for one that is only made as a part of another.
+    pub fn source(&self, id: TypeId) -> Option<EntryId> {
+        self.stored(id).source.get().copied()
     }
 
     fn entry(&self, id: TypeId) -> Option<Entry<'_>> {
@@ -108,6 +115,7 @@ impl Types {
                 open_ended: self.ends_openly(&ty),
                 ty,
                 entry,
+                source: OnceLock::new(),
                 layout,
                 pointee: OnceLock::new(),
                 contents: OnceLock::new(),

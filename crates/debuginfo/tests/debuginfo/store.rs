@@ -1,7 +1,7 @@
 //! What is kept for later runs never changes an answer.
 
 use crate::support::{Folder, section};
-use memops_debuginfo::{Finder, Module, Static};
+use memops_debuginfo::{Finder, Module, Operand, Pointee, Static};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -70,4 +70,49 @@ fn answers_are_the_same_whatever_the_store_holds() {
 
     build(&folder, "new");
     assert!(answers(&folder, Some(&store)).0.iter().all(|name| name.starts_with("new")), "rebuilt with the same id");
+}
+
+/// All that the code says at every `step`th address.
+fn what_the_code_says(folder: &Folder, store: Option<&Path>, step: usize) -> Vec<String> {
+    let finder = Finder { store: store.map(Into::into), ..Finder::default() };
+    let module = Module::open(&folder.path("program"), &finder).unwrap();
+    let name = |id| module.ty(id).name.clone();
+    let describe = |pointees: Vec<Pointee>| -> Vec<_> {
+        let parts = |Pointee { ty, offset, index, in_array, inside, source, variable, .. }| {
+            (name(ty), offset, index, in_array, inside, source, variable)
+        };
+        pointees.into_iter().map(parts).collect()
+    };
+    let at = |address| {
+        let operands = [Operand::Memory, Operand::CallArgument(0)].map(|operand| {
+            let found = module.evidence(address, operand);
+            (describe(found.pointees), found.kind, found.value_pointee.map(name), found.displacement)
+        });
+        format!("{operands:?} {:?} {:?}", describe(module.call_result(address)), module.returns_call_result(address))
+    };
+    let said = section(&folder.path("program"), ".text").step_by(step).map(at).collect();
+    module.keep_answers();
+    said
+}
+
+#[test]
+fn kept_answers_equal_fresh_ones_and_grow_with_the_questions() {
+    let folder = Folder::new();
+    build(&folder, "old");
+    folder.run("gcc -O2 -g -Dmain=unused -c many.c");
+    folder.run("gcc -O2 -g many.o @flow.c -o program");
+    let (store, expected) = (folder.path("store"), what_the_code_says(&folder, None, 1));
+    for part in ["vertex", "own_slot", "stride: 16", "Some(0)"] {
+        assert!(expected.iter().any(|answer| answer.contains(part)), "{part}");
+    }
+    what_the_code_says(&folder, Some(&store), 3);
+    let partial = entries(&store);
+    assert!(what_the_code_says(&folder, Some(&store), 1) == expected, "partly kept");
+    let whole = entries(&store);
+    assert_ne!(whole, partial);
+    assert!(what_the_code_says(&folder, Some(&store), 1) == expected, "all kept");
+    assert_eq!(entries(&store), whole, "nothing is analysed again");
+
+    folder.run("gcc -O1 -g many.o @flow.c -o program");
+    assert!(what_the_code_says(&folder, Some(&store), 1) == what_the_code_says(&folder, None, 1), "rebuilt");
 }
