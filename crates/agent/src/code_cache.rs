@@ -3,7 +3,7 @@
 //! A block is ended by unlinking it, never by overwriting it, so a thread that is inside it finishes it. Its memory is
 //! reused only when the whole cache is emptied, which waits for every thread to leave.
 
-use crate::arch::{self, Lookup};
+use crate::arch::{self, Landing, Lookup};
 use crate::mappings::{self, Mappings};
 use crate::sync::{Guard, Mutex};
 use crate::thread::{self, Thread};
@@ -36,7 +36,8 @@ pub struct Location {
 }
 
 pub struct Translation {
-    pub tag: u64,
+    /// Where an indirect branch arrives.
+    pub check: u64,
     pub body: u64,
     /// The end of the program's code that it was made from.
     pub end: u64,
@@ -53,15 +54,15 @@ struct Block {
 pub struct Branch {
     end: u32,
     stub: u32,
-    backward: bool,
+    landing: Landing,
     linked: bool,
     /// The previous branch to the same block.
     sibling: u32,
 }
 
 impl Branch {
-    pub fn new(end: u64, stub: u64, backward: bool) -> Self {
-        Self { end: (end - CODE) as u32, stub: (stub - CODE) as u32, backward, linked: false, sibling: NO_BRANCH }
+    pub fn new(end: u64, stub: u64, landing: Landing) -> Self {
+        Self { end: (end - CODE) as u32, stub: (stub - CODE) as u32, landing, linked: false, sibling: NO_BRANCH }
     }
 }
 
@@ -120,13 +121,13 @@ pub fn find(thread: &Thread, location: Location, branch: Option<u32>) -> Option<
     }
     let index = cache.by_location.get(&location).copied().or_else(|| cache.translate(location));
     enter(thread);
-    let tag = cache.blocks[index? as usize].translation.tag;
+    let check = cache.blocks[index? as usize].translation.check;
     match branch {
         Some(branch) if generation == GENERATION.load(Relaxed) => cache.link(branch, index?),
         Some(_) => {}
-        None => Lookup::of(location).insert(tag),
+        None => Lookup::of(location).insert(check),
     }
-    Some(Lookup::entry_of(tag))
+    Some(arch::entry_of(check))
 }
 
 /// Ends every block, and empties the cache if no thread is in it. Otherwise it lets them have the lock for a moment.
@@ -139,6 +140,8 @@ fn make_room(mut cache: Guard<'static, Cache>) -> Guard<'static, Cache> {
         return CACHE.lock();
     }
     GENERATION.fetch_add(1, Release);
+    // SAFETY: no thread is in the cache, and none finds a way in without the lock.
+    thread::all().for_each(|block| unsafe { block.returns.clear() });
     cache.blocks.clear();
     cache.branches.clear();
     cache.marks.clear();
@@ -152,7 +155,7 @@ impl Cache {
     }
 
     fn block_at(&self, address: u64) -> usize {
-        self.blocks.partition_point(|block| block.translation.tag <= address) - 1
+        self.blocks.partition_point(|block| block.translation.check <= address) - 1
     }
 
     /// The instruction whose translation holds an address.
@@ -177,8 +180,7 @@ impl Cache {
         let (branch, block) = (&mut self.branches[index as usize], &mut self.blocks[block as usize]);
         if !core::mem::replace(&mut branch.linked, true) {
             branch.sibling = core::mem::replace(&mut block.incoming, index);
-            let target = if branch.backward { Lookup::entry_of(block.translation.tag) } else { block.translation.body };
-            arch::patch(CODE + u64::from(branch.end), target);
+            arch::patch(CODE + u64::from(branch.end), branch.landing.address(&block.translation));
         }
     }
 
@@ -188,7 +190,7 @@ impl Cache {
             return;
         }
         self.by_location.remove(&block.location);
-        Lookup::of(block.location).remove(block.translation.tag);
+        Lookup::of(block.location).remove(block.translation.check);
         let mut next = block.incoming;
         while let Some(branch) = self.branches.get_mut(next as usize) {
             arch::patch(CODE + u64::from(branch.end), CODE + u64::from(branch.stub));

@@ -18,8 +18,6 @@ pub enum Exit {
     Syscall,
     Cpuid,
     ClientRequest,
-    HookEntry,
-    HookReturn,
     /// Bare code has reached a function that must be seen.
     Escape,
     Probe,
@@ -63,8 +61,6 @@ pub extern "C" fn on_exit(block: &Block, word: u64, value: u64) -> u64 {
         }
         Exit::Cpuid => arch::answer_cpuid(&mut thread.context),
         Exit::ClientRequest => requests::serve(thread),
-        Exit::HookEntry => hooks::on_entry(thread),
-        Exit::HookReturn => hooks::on_return(thread),
         Exit::Escape => hooks::on_escape(thread),
         Exit::Probe => malloc::on_probe(thread, (detail >> 1) as u8),
         Exit::Fault => signals::locate_fault(thread, value),
@@ -88,7 +84,7 @@ fn resume(thread: &mut Thread, mut branch: Option<u32>) -> u64 {
         branch = None;
     }
     let location = Location { pc: thread.context.pc, bare: thread.context.bare };
-    let known = branch.is_none().then(|| arch::Lookup::of(location).find()).flatten();
+    let known = branch.is_none().then(|| arch::Lookup::of(location).find()).flatten().map(arch::entry_of);
     // Going to an address that cannot run has the kernel raise the very fault that the program would get.
     let found = known.or_else(|| code_cache::find(thread, location, branch));
     found.unwrap_or_else(|| if syscall::vsyscall::emulate(thread) { resume(thread, None) } else { location.pc })

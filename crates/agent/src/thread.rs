@@ -22,6 +22,7 @@ static EVER_SEVERAL: AtomicBool = AtomicBool::new(false);
 pub struct Block {
     pub public: Public,
     pub own: UnsafeCell<Thread>,
+    pub returns: arch::Returns,
     pub site_cache: SiteCache,
 }
 
@@ -198,7 +199,7 @@ fn block_at(address: u64) -> Option<&'static Block> {
     unsafe { (address as *const Block).as_ref() }
 }
 
-fn all() -> impl Iterator<Item = &'static Block> {
+pub fn all() -> impl Iterator<Item = &'static Block> {
     core::iter::successors(block_at(segment::header().threads.load(Acquire)), |block| {
         block_at(block.public.head.next.load(Relaxed))
     })

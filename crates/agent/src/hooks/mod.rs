@@ -8,7 +8,7 @@ mod strings;
 
 use crate::code_cache::CACHE;
 use crate::heap::blocks::Block;
-use crate::thread::Thread;
+use crate::thread::{self, Thread};
 use crate::{count, locks, mappings};
 use memops_wire::{self as wire, HookKind};
 
@@ -65,18 +65,26 @@ impl Default for Active {
     }
 }
 
-pub fn on_entry(thread: &mut Thread) {
+/// A hooked function is about to start at `pc`. Returns `back`, where translated code goes on.
+pub extern "C" fn on_entry(block: &thread::Block, _: u64, pc: u64, back: u64) -> u64 {
+    // SAFETY: only the stub calls this.
+    let thread = unsafe { block.thread() };
+    (thread.context.pc, thread.context.bare) = (pc, false);
     match thread.hook.hook {
         Hook { kind: HookKind::Lock, unit, .. } => locks::on_entry(thread, unit),
         _ => allocator::on_entry(thread),
     }
-    thread.context.bare = true;
+    back
 }
 
-pub fn on_return(thread: &mut Thread) {
+/// A hooked function has returned to `pc`, which this returns in turn.
+pub extern "C" fn on_return(block: &thread::Block, _: u64, pc: u64) -> u64 {
+    // SAFETY: only the stub calls this.
+    let thread = unsafe { block.thread() };
+    (thread.context.pc, thread.context.bare) = (pc, false);
     let hook = thread.hook.hook;
     if !thread.context.returned_from(thread.hook.stack_pointer) {
-        return;
+        return pc;
     }
     if hook.resolver {
         add(thread.context.result(), Hook::new(hook.kind, hook.unit, false));
@@ -87,6 +95,7 @@ pub fn on_return(thread: &mut Thread) {
     } else {
         allocator::on_return(thread);
     }
+    pc
 }
 
 pub fn on_escape(thread: &mut Thread) {

@@ -127,9 +127,7 @@ pub fn watches(function: u8) -> (bool, bool) {
 pub fn on_entry(thread: &mut Thread, function: u8) {
     let Some(function) = Function::from_number(function) else { return };
     if function.1 == Action::Lock {
-        let sp = thread.context.stack_pointer();
-        // SAFETY: a function has just been entered, so its return address is there.
-        let caller = Frame { pc: unsafe { (sp as *const u64).read_unaligned() }, sp: sp + 8, ..thread.context.frame() };
+        let caller = thread.context.caller_frame();
         let counted = acquired(thread, thread.hook.arguments[0], function.0, caller, Outcome::Expected);
         thread.hook.hook.watch_return = !counted;
     } else {

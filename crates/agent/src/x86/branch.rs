@@ -1,77 +1,47 @@
-//! Control flow: a block's entry, its links to other blocks, and the lookup of indirect targets.
+//! Control flow: a block's entry, and its links to other blocks.
 //!
-//! A block starts with a tag, which is its negated address, then a check for the thread's attention flag, then its
-//! body. Forward branches skip the check. Every loop has a backward or an indirect branch, so a signal never waits
-//! long. Nothing here changes the flags unless they are dead.
+//! A block starts with the check that [indirect branches](super::lookup) need, then one for the thread's attention
+//! flag, then its body. Forward jumps skip both. Every loop has some other branch, so a signal never waits long.
+//! Nothing here changes the flags unless they are dead.
 
-use super::emit::{Arithmetic, Condition, Emitter, Place, Size, at, indexed, op, own, register};
+use super::emit::{Arithmetic, Condition, Size, at, indexed, op, own, register};
 use super::stubs::{self, ATTENTION, HOOK};
 use super::translate::{Translator, emit_exit};
-use super::{R9, R10, R11, RAX, RCX, RSP, hash};
-use crate::code_cache::{Branch, Location};
+use super::{R9, R10, R11, RAX, RCX, RSP, lookup};
+use crate::code_cache::{Branch, Location, Translation};
 use crate::dispatch::Exit;
 use crate::hooks::Active;
 use core::mem::offset_of;
-use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use iced_x86::{Code, Instruction};
-use memops_wire::CODE;
 
-const TAG_BYTES: u64 = 8;
-const TABLE_ENTRIES: u64 = 1 << 16;
-/// The cache starts with a tag that matches no address, then the table for ordinary code and the one for bare code.
-pub const TABLE_OFFSET: u64 = 64;
-pub const LOOKUP_BYTES: u64 = TABLE_OFFSET + 2 * 4 * TABLE_ENTRIES;
-
-/// The two places in which a table may hold the offset of a location's tag.
-pub struct Lookup {
-    slots: [&'static AtomicU32; 2],
-    pc: u64,
+/// Where in its target's block a direct branch arrives.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Landing {
+    /// After a return, which may have been meant for another place.
+    Check,
+    Call,
+    Entry,
+    Body,
 }
 
-fn table(bare: bool) -> u64 {
-    TABLE_OFFSET + u64::from(bare) * 4 * TABLE_ENTRIES
-}
-
-impl Lookup {
-    pub fn start() {
-        Emitter { here: CODE }.bytes(&0x8000_0000_0000_0001u64.to_le_bytes());
+impl Landing {
+    pub fn of_jump(backward: bool) -> Self {
+        if backward { Self::Entry } else { Self::Body }
     }
 
-    pub fn of(location: Location) -> Self {
-        let sum = hash(location.pc);
-        let slots = [sum, sum.swap_bytes()].map(|sum| {
-            let address = CODE + table(location.bare) + 4 * (u64::from(sum) % TABLE_ENTRIES);
-            // SAFETY: the tables are mapped for good.
-            unsafe { &*(address as *const AtomicU32) }
-        });
-        Self { slots, pc: location.pc }
-    }
-
-    pub fn entry_of(tag: u64) -> u64 {
-        tag + TAG_BYTES
-    }
-
-    /// The entry of the location's block, if the table has it.
-    pub fn find(&self) -> Option<u64> {
-        let tags = self.slots.iter().map(|slot| CODE + u64::from(slot.load(Acquire)));
-        // SAFETY: a slot holds the offset of a tag, which stays until every thread has left the cache.
-        tags.into_iter()
-            .find(|&tag| unsafe { (tag as *const u64).read() } == self.pc.wrapping_neg())
-            .map(Self::entry_of)
-    }
-
-    pub fn insert(&self, tag: u64) {
-        let empty = self.slots.iter().find(|slot| slot.load(Relaxed) == 0);
-        // Alternating between the two places lets three targets that collide find other places in time.
-        empty.unwrap_or(&self.slots[super::ticks() as usize % 2]).store((tag - CODE) as u32, Release);
-    }
-
-    pub fn remove(&self, tag: u64) {
-        for slot in self.slots.iter().filter(|slot| u64::from(slot.load(Relaxed)) == tag - CODE) {
-            slot.store(0, Release);
+    pub fn address(self, block: &Translation) -> u64 {
+        match self {
+            Self::Check => block.check,
+            Self::Call => block.check + lookup::CALL_ENTRY,
+            Self::Entry => entry_of(block.check),
+            Self::Body => block.body,
         }
     }
+}
+
+/// Where the agent enters the block that has this check.
+pub fn entry_of(check: u64) -> u64 {
+    check + lookup::CHECK_BYTES
 }
 
 /// Points a branch somewhere else, while other threads may be running it. `end` is the address after it.
@@ -83,12 +53,11 @@ pub fn patch(end: u64, target: u64) {
 }
 
 impl Translator<'_> {
-    /// Emits the tag and the check for attention, and returns the addresses of the tag and of the body.
+    /// Emits the two checks, and returns the addresses of the first and of the body.
     pub fn entry(&mut self, flags_live: bool) -> (u64, u64) {
-        let tag = (self.hot.here + TAG_BYTES).next_multiple_of(16) - TAG_BYTES;
-        self.hot.here = tag;
         self.mark(self.source.pc, false);
-        self.hot.bytes(&self.source.pc.wrapping_neg().to_le_bytes());
+        let location = self.location(self.source.pc);
+        let check = lookup::check(&mut self.hot, location);
         let attend = self.cold.here;
         if flags_live {
             self.hot.quad(op::LOAD, R9, register(RCX));
@@ -101,7 +70,7 @@ impl Translator<'_> {
             self.hot.jump_if(Condition::NotEqual).bind(attend);
         }
         emit_exit(&mut self.cold, Exit::Jump.word(self.source.bare.into()), self.source.pc);
-        (tag, self.hot.here)
+        (check, self.hot.here)
     }
 
     /// Emits a comparison of the program's code with what it is now.
@@ -124,56 +93,53 @@ impl Translator<'_> {
     }
 
     /// Emits a branch to a stub that finds its target, until the code cache points it at the target itself.
-    pub fn link(&mut self, opcode: &[u8], target: Location, backward: bool) {
+    pub fn link(&mut self, opcode: &[u8], target: Location, landing: Landing) {
         let straddle = (self.hot.here + opcode.len() as u64).wrapping_neg() % 16;
         self.hot.pad(if straddle < 4 { straddle } else { 0 });
         let branch = self.hot.branch(opcode);
-        let stub = self.cold.here;
+        let stub = if landing == Landing::Check { lookup::check(&mut self.cold, target) } else { self.cold.here };
         branch.bind(stub);
-        emit_exit(
-            &mut self.cold,
-            Exit::Link.word((self.branches.len() as u64) << 1 | u64::from(target.bare)),
-            target.pc,
-        );
-        self.branches.push(Branch::new(branch.0, stub, backward));
+        if landing == Landing::Call {
+            lookup::store_return_address(&mut self.cold);
+        }
+        let word = Exit::Link.word((self.branches.len() as u64) << 1 | u64::from(target.bare));
+        emit_exit(&mut self.cold, word, target.pc);
+        self.branches.push(Branch::new(branch.0, stub, landing));
     }
 
     /// Translates a near branch, and returns whether the next instruction can follow. `None` for anything else.
     pub fn branch(&mut self, instruction: &Instruction) -> Option<bool> {
         let target = self.location(instruction.near_branch_target());
-        let backward = target.pc <= instruction.ip();
+        let landing = Landing::of_jump(target.pc <= instruction.ip());
         if instruction.is_jcc_short_or_near() {
-            self.link(&[0x0f, 0x80 + instruction.condition_code() as u8 - 1], target, backward);
+            self.link(&[0x0f, 0x80 + instruction.condition_code() as u8 - 1], target, landing);
             return Some(true);
         }
         if instruction.is_jcx_short() || instruction.is_loop() || instruction.is_loopcc() {
             self.hot.bytes(&self.source.from(instruction.ip())[..instruction.len() - 1]);
             self.hot.bytes(&[5]);
             let not_taken = self.hot.jump();
-            self.link(&[0xe9], target, backward);
+            self.link(&[0xe9], target, landing);
             not_taken.bind(self.hot.here);
             return Some(true);
         }
         match instruction.code() {
-            Code::Jmp_rel8_64 | Code::Jmp_rel32_64 => self.link(&[0xe9], target, backward),
+            Code::Jmp_rel8_64 | Code::Jmp_rel32_64 => self.link(&[0xe9], target, landing),
             Code::Xbegin_rel32 => {
                 // A transaction may always abort, and the program then takes its ordinary path.
                 self.hot.constant(RAX, 0);
-                self.link(&[0xe9], target, backward);
+                self.link(&[0xe9], target, landing);
             }
-            Code::Call_rel32_64 => {
-                self.push_return_address(instruction);
-                self.link(&[0xe9], target, backward);
-            }
+            Code::Call_rel32_64 => self.call(instruction, |this| this.link(&[0xe8], target, Landing::Call)),
             Code::Jmp_rm64 => {
                 self.branch_target(instruction);
                 self.leave_hook_if_jumped_out();
-                self.lookup();
+                lookup::jump(&mut self.hot, self.source.bare);
             }
             Code::Call_rm64 => {
                 self.branch_target(instruction);
-                self.push_return_address(instruction);
-                self.lookup();
+                lookup::guess_for_call(&mut self.hot, self.source.bare);
+                self.call(instruction, |this| this.hot.call_register(R9));
             }
             Code::Retnq | Code::Retnq_imm16 => self.return_(instruction),
             _ => return None,
@@ -181,23 +147,33 @@ impl Translator<'_> {
         Some(false)
     }
 
-    fn push_return_address(&mut self, instruction: &Instruction) {
-        self.hot.constant(R10, instruction.next_ip());
-        self.hot.push(R10);
+    fn call(&mut self, instruction: &Instruction, emit_call: impl FnOnce(&mut Self)) {
+        let back = self.location(instruction.next_ip());
+        let entry = lookup::before_call(&mut self.hot, back);
+        emit_call(self);
+        lookup::after_call(&mut self.hot, entry, back.bare);
+        self.link(&[0xe9], back, Landing::Check);
     }
 
     fn return_(&mut self, instruction: &Instruction) {
-        if self.source.bare {
+        let (bare, arguments) = (self.source.bare, i32::from(instruction.immediate16()));
+        let pops_arguments = instruction.code() == Code::Retnq_imm16;
+        self.hot.quad(op::LOAD, R11, at(RSP, 0));
+        if bare {
             self.hot.quad(op::CMP, RSP, own(HOOK + offset_of!(Active, stack_pointer)));
+            let leaves = self.hot.jump_if(Condition::AboveOrEqual);
+            if pops_arguments {
+                leaves.bind(self.cold.here);
+                self.cold.quad(op::LEA, RSP, at(RSP, arguments));
+            }
+            if pops_arguments { self.cold.jump() } else { leaves }.bind(stubs::address(&stubs::memops_hook_return));
         }
-        self.hot.pop(R11);
-        if instruction.code() == Code::Retnq_imm16 {
-            self.hot.quad(op::LEA, RSP, at(RSP, instruction.immediate16().into()));
+        if pops_arguments {
+            self.hot.quad(op::LEA, RSP, at(RSP, 8 + arguments));
+            lookup::jump(&mut self.hot, bare);
+        } else {
+            lookup::return_(&mut self.hot, bare);
         }
-        if self.source.bare {
-            self.hot.jump_if(Condition::AboveOrEqual).bind(stubs::address(&stubs::memops_hook_return));
-        }
-        self.lookup();
     }
 
     /// `longjmp` and exceptions leave a hooked function by raising the stack pointer and jumping.
@@ -208,23 +184,5 @@ impl Translator<'_> {
             self.cold.constant(R10, Exit::Jump.word(0));
             self.cold.jump().bind(stubs::address(&stubs::memops_exit));
         }
-    }
-
-    /// Jumps to the translation of the address in r11.
-    fn lookup(&mut self) {
-        let miss = if self.source.bare { &stubs::memops_bare_lookup_miss } else { &stubs::memops_lookup_miss };
-        let code = &mut self.hot;
-        code.constant(R10, 0);
-        code.crc32(R10, R11);
-        code.long_op(op::MOVZX_WORD, R10, register(R10));
-        code.quad(op::LEA, R9, Place::Near(CODE));
-        code.long_op(op::LOAD, R10, indexed(R9, R10, 4, table(self.source.bare) as i32));
-        code.quad(op::LEA, R10, indexed(R9, R10, 1, TAG_BYTES as i32));
-        code.quad(op::LOAD, R9, register(RCX));
-        code.quad(op::LOAD, RCX, at(R10, -(TAG_BYTES as i32)));
-        code.quad(op::LEA, RCX, indexed(RCX, R11, 1, 0));
-        code.skip_if_rcx_is_zero(|code| code.jump().bind(stubs::address(miss)));
-        code.quad(op::LOAD, RCX, register(R9));
-        code.jump_to_register(R10);
     }
 }

@@ -179,15 +179,15 @@ impl Emitter {
 
     /// Leaves the flags alone.
     pub fn constant(&mut self, register: Register, value: u64) {
-        let rex = 0x40 | (register >> 3) as u8;
-        let opcode = 0xb8 | (register & 7) as u8;
-        if let Ok(small) = u32::try_from(value) {
-            self.bytes(&[rex, opcode]);
-            self.long(small as i32);
-        } else {
-            self.bytes(&[rex | 8, opcode]);
-            self.bytes(&value.to_le_bytes());
-        }
+        let Ok(small) = u32::try_from(value) else { return self.wide_constant(register, value) };
+        self.bytes(&[0x40 | (register >> 3) as u8, 0xb8 | (register & 7) as u8]);
+        self.long(small as i32);
+    }
+
+    /// The same, always with all eight bytes.
+    pub fn wide_constant(&mut self, register: Register, value: u64) {
+        self.bytes(&[0x48 | (register >> 3) as u8, 0xb8 | (register & 7) as u8]);
+        self.bytes(&value.to_le_bytes());
     }
 
     pub fn store_long(&mut self, place: Place, value: u32) {
@@ -244,14 +244,8 @@ impl Emitter {
         self.quad(&[0x0f, 0x38, 0xf1], sum, register(value));
     }
 
-    /// For r8 and above.
-    pub fn push(&mut self, number: Register) {
-        self.bytes(&[0x41, 0x50 | (number & 7) as u8]);
-    }
-
-    /// For r8 and above.
-    pub fn pop(&mut self, number: Register) {
-        self.bytes(&[0x41, 0x58 | (number & 7) as u8]);
+    pub fn call_register(&mut self, number: Register) {
+        self.long_op(&[0xff], 2, register(number));
     }
 
     pub fn jump_to_register(&mut self, number: Register) {
@@ -285,6 +279,16 @@ impl Emitter {
         let after = self.here;
         unless_zero(self);
         Emitter { here: after - 1 }.bytes(&[(self.here - after) as u8]);
+    }
+
+    /// A short branch backwards. It changes rcx, and leaves the flags alone.
+    pub fn jump_unless_rcx_is_one(&mut self, target: u64) {
+        self.bytes(&[0xe2, target.wrapping_sub(self.here + 2) as u8]); // loop
+    }
+
+    /// Starts a `nop` whose displacement is the next four bytes, so that they run only when they are jumped to.
+    pub fn skip_four_bytes(&mut self) {
+        self.bytes(&[0x0f, 0x1f, 0x80]);
     }
 
     pub fn pad(&mut self, bytes: u64) {

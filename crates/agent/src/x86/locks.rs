@@ -3,7 +3,7 @@
 use super::emit::{Arithmetic, Condition, Size, at, op, own, register};
 use super::stubs::HOOK;
 use super::translate::Translator;
-use super::{R9, R10, R11, RDI, RSP, THREAD};
+use super::{Landing, R9, R10, R11, RDI, RSP, THREAD};
 use crate::code_cache::Location;
 use crate::hooks::{Active, Hook};
 use crate::locks::{Local, REPEATS, Repeat};
@@ -57,7 +57,7 @@ impl Translator<'_> {
         }
         code.store_byte(held, (action == Action::Lock).into());
         code.store_byte(own(HOOK + offset_of!(Active, hook) + offset_of!(Hook, watch_return)), 0);
-        self.link(&[0xe9], Location { pc: self.source.pc, bare: true }, false);
+        self.link(&[0xe9], Location { pc: self.source.pc, bare: true }, Landing::Body);
         refusals.into_iter().for_each(|refusal| refusal.bind(self.hot.here));
     }
 }

@@ -11,6 +11,7 @@ mod decode;
 mod emit;
 mod inline;
 mod locks;
+mod lookup;
 mod operand;
 mod sets;
 mod signal_frame;
@@ -19,7 +20,8 @@ mod translate;
 mod unwind;
 mod vector;
 
-pub use branch::{LOOKUP_BYTES, Lookup, patch};
+pub use branch::{Landing, entry_of, patch};
+pub use lookup::{LOOKUP_BYTES, Lookup, Returns};
 pub use cpuid::answer_cpuid;
 pub use sets::{contains, move_to_front, prefetch};
 pub use signal_frame::{Interrupted, SignalContext, SignalFrame};
@@ -104,7 +106,8 @@ impl Context {
     /// At a function's first instruction, its caller's frame.
     pub fn caller_frame(&self) -> Frame {
         let sp = self.registers[RSP];
-        Frame { pc: os::read(sp).unwrap_or(0), sp: sp + 8, ..self.frame() }
+        // SAFETY: a function has just been entered, so its return address is there.
+        Frame { pc: unsafe { (sp as *const u64).read_unaligned() }, sp: sp + 8, ..self.frame() }
     }
 
     /// Whether a function that was entered with this stack pointer has just returned, and was not jumped out of.

@@ -3,7 +3,7 @@
 //! Translated code jumps here with an [`Exit`] in r10, a value in r11 and, if it wants to go on where it was, an
 //! address in r9. The thread's block is also the top of its stack, so the stubs address it from rsp.
 
-use super::branch::{LOOKUP_BYTES, TABLE_OFFSET};
+use super::lookup::{self, Returns};
 use super::{CONTEXT, Context, THREAD};
 use crate::dispatch::{self, Exit};
 use crate::thread::{self, Block, Public, Thread};
@@ -26,17 +26,23 @@ global_asm!(
     attention = const ATTENTION,
     signal = const thread::SIGNAL,
     watch_return = const HOOK + offset_of!(hooks::Active, hook) + offset_of!(hooks::Hook, watch_return),
-    code = const memops_wire::CODE,
-    table = const TABLE_OFFSET,
-    bare_table = const TABLE_OFFSET + (LOOKUP_BYTES - TABLE_OFFSET) / 2,
+    origin = const lookup::origin(false),
+    bare_origin = const lookup::origin(true),
+    table = const memops_wire::CODE + lookup::table(false) - lookup::origin(false),
+    bare_table = const memops_wire::CODE + lookup::table(true) - lookup::origin(true),
+    checked_address = const lookup::CHECKED_ADDRESS,
+    check_bytes = const lookup::CHECK_BYTES,
+    returns = const Returns::offset_at_return(false),
+    origin_of_returns = const lookup::origin_of_returns(false),
     jump = const Exit::Jump.word(0),
     bare_jump = const Exit::Jump.word(1),
-    hook_return = const Exit::HookReturn.word(0),
     not_made = const NOT_MADE,
     sys_exit = const os::__NR_exit,
     sys_sigreturn = const os::__NR_rt_sigreturn,
     on_exit = sym dispatch::on_exit,
     on_access = sym count::on_access,
+    on_hook_entry = sym hooks::on_entry,
+    on_hook_return = sym hooks::on_return,
     on_signal = sym signals::on_signal,
 );
 
@@ -45,8 +51,9 @@ type Start = extern "C" fn(&Block) -> u64;
 unsafe extern "C" {
     pub safe static memops_exit: u8;
     pub safe static memops_access: u8;
-    pub safe static memops_lookup_miss: u8;
-    pub safe static memops_bare_lookup_miss: u8;
+    pub safe static memops_search: u8;
+    pub safe static memops_bare_search: u8;
+    pub safe static memops_hook_entry: u8;
     pub safe static memops_hook_return: u8;
     pub safe static memops_leap: u8;
     pub safe static memops_syscall_check: u8;

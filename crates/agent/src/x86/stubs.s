@@ -4,18 +4,12 @@
 \name:
 .endm
 
-// The registers that a Rust function may change, and the flags.
+// Moves to the agent's stack, saves the registers that a Rust function may change, and sets its arguments.
 .macro save_volatile
     mov gs:[{registers} + 8 * 4], rsp
     mov rsp, gs:[{block}]
     mov [rsp + {registers}], rax
-    pushfq
-    pop rax
-    mov [rsp + {flags}], rax
-    test ah, 4
-    jz 2f
-    cld
-2:  mov [rsp + {registers} + 8 * 1], rcx
+    mov [rsp + {registers} + 8 * 1], rcx
     mov [rsp + {registers} + 8 * 2], rdx
     mov [rsp + {registers} + 8 * 6], rsi
     mov [rsp + {registers} + 8 * 7], rdi
@@ -29,12 +23,40 @@
     mov rcx, r9
 .endm
 
-// Leaves the address in rax in r9. Setting the flags by hand is several times faster than popfq.
 .macro restore_volatile
-    mov r9, rax
     .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
     movups xmm\n, [rsp + {xmm} + 16 * \n]
     .endr
+    mov rax, [rsp + {registers}]
+    mov rcx, [rsp + {registers} + 8 * 1]
+    mov rdx, [rsp + {registers} + 8 * 2]
+    mov rsi, [rsp + {registers} + 8 * 6]
+    mov rdi, [rsp + {registers} + 8 * 7]
+    mov r8, [rsp + {registers} + 8 * 8]
+    mov rsp, [rsp + {registers} + 8 * 4]
+.endm
+
+// The rest of the registers, which the unwinder and the leak scan read.
+.macro save_preserved
+    mov [rsp + {registers} + 8 * 3], rbx
+    mov [rsp + {registers} + 8 * 5], rbp
+    .irp n, 12,13,14,15
+    mov [rsp + {registers} + 8 * \n], r\n
+    .endr
+.endm
+
+.macro save_flags
+    pushfq
+    pop rax
+    mov [rsp + {flags}], rax
+    test ah, 4
+    jz 2f
+    cld
+2:
+.endm
+
+// Setting the flags by hand is several times faster than popfq.
+.macro restore_flags
     mov eax, [rsp + {flags}]
     test ah, 4
     jz 2f
@@ -45,36 +67,32 @@
     add ecx, ecx
     mov ah, al
     sahf
-    mov rax, [rsp + {registers}]
-    mov rcx, [rsp + {registers} + 8 * 1]
-    mov rdx, [rsp + {registers} + 8 * 2]
-    mov rsi, [rsp + {registers} + 8 * 6]
-    mov rdi, [rsp + {registers} + 8 * 7]
-    mov r8, [rsp + {registers} + 8 * 8]
-    mov rsp, [rsp + {registers} + 8 * 4]
 .endm
 
-// Looks up the target in r11 at the table index in r10, and jumps there on a hit. The program's rcx is in r9.
-.macro probe table
-    movabs rcx, {code}
+// Jumps to the block at the table index in r10, if it is that of the target in r11. The program's rcx is in r9.
+.macro probe origin, table
+    movabs rcx, \origin
     mov r10d, [rcx + 4 * r10 + \table]
-    lea r10, [rcx + r10 + 8]
-    mov rcx, [r10 - 8]
+    lea r10, [rcx + r10 + {check_bytes}]
+    mov rcx, [r10 - {check_bytes} + {checked_address}]
     lea rcx, [rcx + r11]
-    jrcxz 2f
-    jmp 3f
-2:  mov rcx, r9
+    loop 2f
+    mov rcx, r9
     jmp r10
-3:
+2:
 .endm
 
-// Tries a target's second place in the table.
-.macro lookup_miss table, exit
+// Tries both of a target's places in the table.
+.macro search origin, table, exit
+    mov r10d, 0
+    crc32 r10, r11
+    movzx r10d, r10w
+    probe \origin, \table
     mov r10d, 0
     crc32 r10, r11
     bswap r10d
     movzx r10d, r10w
-    probe \table
+    probe \origin, \table
     mov rcx, r9
     mov r10d, \exit
     jmp memops_exit
@@ -95,25 +113,27 @@
 .p2align 6
 entry memops_access
     save_volatile
+    save_flags
     call {on_access}
+    mov r9, rax
+    restore_flags
     restore_volatile
     jmp r9
 
 .p2align 6
 entry memops_exit
     save_volatile
-    mov [rsp + {registers} + 8 * 3], rbx
-    mov [rsp + {registers} + 8 * 5], rbp
-    .irp n, 12,13,14,15
-    mov [rsp + {registers} + 8 * \n], r\n
-    .endr
+    save_flags
+    save_preserved
     call {on_exit}
 .Lresume:
+    mov r9, rax
     mov rbx, [rsp + {registers} + 8 * 3]
     mov rbp, [rsp + {registers} + 8 * 5]
     .irp n, 12,13,14,15
     mov r\n, [rsp + {registers} + 8 * \n]
     .endr
+    restore_flags
     restore_volatile
 entry memops_leap
     jmp r9
@@ -123,21 +143,40 @@ entry memops_run
     call rsi
     jmp .Lresume
 
-.p2align 4
-entry memops_hook_return
-    mov r10d, {hook_return}
-    cmp byte ptr gs:[{watch_return}], 0
-    jne memops_exit
-    mov r9, rcx
-    mov r10d, 0
-    crc32 r10, r11
-    movzx r10d, r10w
-    probe {table}
-entry memops_lookup_miss
-    lookup_miss {table}, {jump}
+// A hooked function keeps to the ABI, so the flags do not matter at its start or at its end.
+.p2align 6
+entry memops_hook_entry
+    save_volatile
+    save_preserved
+    call {on_hook_entry}
+    mov r9, rax
+    restore_volatile
+    jmp r9
 
-entry memops_bare_lookup_miss
-    lookup_miss {bare_table}, {bare_jump}
+// The return address is in r11, and still on the stack.
+.p2align 6
+entry memops_hook_return
+    cmp byte ptr gs:[{watch_return}], 0
+    je 2f
+    add rsp, 8
+    save_volatile
+    save_preserved
+    call {on_hook_return}
+    mov r11, rax
+    restore_volatile
+    sub rsp, 8
+2:  movzx r10d, sp
+    mov r10d, gs:[4 * r10 + {returns}]
+    movabs r9, {origin_of_returns}
+    add r10, r9
+    mov [rsp], r10
+    ret
+
+entry memops_search
+    search {origin}, {table}, {jump}
+
+entry memops_bare_search
+    search {bare_origin}, {bare_table}, {bare_jump}
 
 // A signal that comes between the check and the kernel's entry moves the thread to memops_syscall_not_made.
 entry memops_syscall

@@ -3,7 +3,7 @@
 use super::decode::{self, CLIENT_REQUEST, Decoded};
 use super::emit::{Emitter, Register, indexed, op, own, register};
 use super::stubs::{self, HOOK};
-use super::{CALL_ARGUMENTS, CONTEXT, Context, R9, R10, R11, REGISTERS_OFFSET, RSI, RSP};
+use super::{CALL_ARGUMENTS, CONTEXT, Context, Landing, R9, R10, R11, REGISTERS_OFFSET, RSI, RSP};
 use crate::code_cache::{Branch, Location, Mark, Translation};
 use crate::dispatch::Exit;
 use crate::hooks::{Active, Hook};
@@ -70,7 +70,7 @@ pub fn translate(
     let mut translator = Translator { source, hot, cold, loaded: [false; 3], marks, branches };
     let is_request = source.from(source.pc).starts_with(CLIENT_REQUEST);
     let end = if is_request { source.pc + CLIENT_REQUEST.len() as u64 } else { last.instruction.next_ip() };
-    let (tag, body) = translator.entry(first.flags_live);
+    let (check, body) = translator.entry(first.flags_live);
     if source.volatile {
         translator.check_unchanged(end);
     }
@@ -84,7 +84,7 @@ pub fn translate(
         None => translator.instructions(&block),
     }
     *cursors = [translator.hot.here, translator.cold.here];
-    Some(Translation { tag, body, end })
+    Some(Translation { check, body, end })
 }
 
 pub fn slot(number: Register) -> super::emit::Place {
@@ -109,7 +109,7 @@ impl Translator<'_> {
         if let Some(pc) = next {
             // A trap reports the address after its instruction.
             self.mark(pc, false);
-            self.link(&[0xe9], self.location(pc), pc <= self.source.pc);
+            self.link(&[0xe9], self.location(pc), Landing::of_jump(pc <= self.source.pc));
         }
     }
 
@@ -220,10 +220,12 @@ impl Translator<'_> {
         self.hot.store_long(own(HOOK + offset_of!(Active, hook)), hook.word());
         self.lock_shortcut(hook);
         if hook.watches_entry() {
-            self.exit(Exit::HookEntry, self.source.pc);
-        } else {
-            self.link(&[0xe9], Location { pc: self.source.pc, bare: true }, false);
+            self.hot.constant(R11, self.source.pc);
+            let back = self.hot.load_label(R9);
+            self.hot.jump().bind(stubs::address(&stubs::memops_hook_entry));
+            back.bind(self.hot.here);
         }
+        self.link(&[0xe9], Location { pc: self.source.pc, bare: true }, Landing::Body);
     }
 
     pub fn location(&self, pc: u64) -> Location {
