@@ -26,7 +26,7 @@ pub struct Leaf {
     marks: [AtomicU16; GRANULES],
 }
 
-static EMPTY: Leaf =
+pub static EMPTY: Leaf =
     Leaf { values: [const { AtomicU32::new(0) }; GRANULES], marks: [const { AtomicU16::new(0) }; GRANULES] };
 
 pub struct Stock {

@@ -13,8 +13,8 @@ pub const ENTRIES: usize = 4096;
 pub const MIXED: u64 = 1 << 63;
 /// How many of a site's lattices translated code has at hand. The class picks one.
 pub const WAYS: u64 = 8;
-const REGIONS: usize = 1024;
-const REGION_SHIFT: u32 = 21;
+pub const REGIONS: usize = 1024;
+pub const REGION_SHIFT: u32 = 21;
 
 #[repr(C, align(32))]
 pub struct FilterEntry {
@@ -41,7 +41,7 @@ pub struct Filter {
     /// The last is always empty, so that every other entry has a next.
     entries: [FilterEntry; ENTRIES + 1],
     /// By a few bits of an address, whether anything there has been admitted. It spares most scans of other threads.
-    regions: [AtomicU8; REGIONS],
+    pub regions: [AtomicU8; REGIONS],
 }
 
 impl FilterEntry {

@@ -69,7 +69,7 @@ pub fn add(thread: &mut Thread, access: Access, address: u64, bytes: u64, value:
     if value & SMALL == 0 {
         counters.add_large(block, access, shadow::cell(value, address), bytes, counts);
     } else if access.width != 0 && counts.transfers == 0 {
-        counters.add_small(u64::from(access.site) << 32 | u64::from((address as u32).wrapping_add(value)), counts);
+        counters.add_small(access.key(address, value), counts);
     } else {
         counters.add_point(access, shadow::cell(value, address), bytes, counts);
     }

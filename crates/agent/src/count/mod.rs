@@ -5,6 +5,7 @@ mod front;
 mod general;
 mod lattices;
 pub mod memos;
+pub mod misses;
 mod model;
 mod points;
 mod site_cache;
@@ -15,17 +16,19 @@ pub mod windows;
 
 pub use filter::{Filter, FilterEntry};
 pub use general::range;
-pub use model::LINE_SHIFT;
+pub use model::{LINE_SHIFT, is_usual as has_usual_model};
 pub use site_cache::SiteCache;
 pub use sites::{Scope, Treatment, Usual};
 
 use crate::thread::{self, Block, Thread};
-use crate::{arch, segment};
+use crate::{arch, heap, segment};
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use memops_wire::{self as wire, Counts};
 
 static PAUSED: AtomicBool = AtomicBool::new(false);
+/// Counting is paused or blocks nest, so only the agent can admit a unit to the filter.
+pub static NEEDS_AGENT: AtomicBool = AtomicBool::new(false);
 
 /// One site's way of accessing memory.
 #[derive(Clone, Copy)]
@@ -62,6 +65,15 @@ impl Access {
     pub fn word(self, event: Event) -> u64 {
         u64::from(self.site) << 32 | u64::from(self.width) << 16 | u64::from(self.direction) << 8 | event as u64
     }
+
+    fn of(word: u64) -> Self {
+        Self { site: (word >> 32) as u32, width: (word >> 16) as u16, direction: (word >> 8) as u8 }
+    }
+
+    /// The key in the front table, for an address whose granule holds a small `value`.
+    fn key(self, address: u64, value: u32) -> u64 {
+        u64::from(self.site) << 32 | u64::from((address as u32).wrapping_add(value))
+    }
 }
 
 /// One thread's counters. A later thread adds to them.
@@ -74,7 +86,8 @@ pub struct Counters {
     pub no_lattice: u64,
     pub tracer: windows::Tracer,
     usual_model: bool,
-    l1: model::L1,
+    pub l1: model::L1,
+    pub misses: misses::Misses,
     points: points::Points,
     lattices: lattices::Lattices,
     pub totals: totals::Totals,
@@ -102,6 +115,7 @@ pub fn start() {
 
 pub fn set_paused(paused: bool) {
     PAUSED.store(paused, Relaxed);
+    NEEDS_AGENT.store(paused || heap::blocks::any_nested(), Relaxed);
     spans::forget(0..u64::MAX);
     thread::running().for_each(|thread| thread.filter.forget(0..u64::MAX));
 }
@@ -114,9 +128,12 @@ pub fn paused() -> bool {
 pub extern "C" fn on_access(block: &Block, word: u64, value: u64, back: u64) -> u64 {
     // SAFETY: only the stub calls this, and the word's low byte came from `Access::word`.
     let (thread, event) = unsafe { (block.thread(), core::mem::transmute::<u8, Event>(word as u8)) };
-    let access = Access { site: (word >> 32) as u32, width: (word >> 16) as u16, direction: (word >> 8) as u8 };
+    let access = Access::of(word);
     if matches!(event, Event::Miss) {
         arch::prefetch(value);
+        if thread.counters.misses.is_full() {
+            misses::settle(thread);
+        }
         range(thread, access, value, access.width.into());
     } else {
         on_rarer_event(thread, access, event, value, back);
@@ -170,6 +187,7 @@ impl Counters {
             tracer: windows::Tracer::new(),
             usual_model: model::is_usual(),
             l1: model::L1::new(),
+            misses: misses::Misses::new(),
             points: points::Points::new(),
             lattices: lattices::Lattices::new(),
             totals: totals::Totals::new(),

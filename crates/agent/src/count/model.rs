@@ -43,36 +43,37 @@ fn set_of<const USUAL: bool>(line: u64, sets: u32) -> usize {
 }
 
 pub struct L1 {
-    lines: Vec<u32>,
-    hands: Vec<u32>,
+    /// Each set's lines, and then its hand.
+    sets: Vec<u32>,
+    /// Their address, for translated code.
+    pub address: u64,
     ways: usize,
 }
 
 impl L1 {
     pub fn new() -> Self {
         let (sets, ways) = (segment::config().l1_sets as usize, segment::config().l1_ways as usize);
-        Self { lines: vec![EMPTY; sets * ways], hands: vec![0; sets], ways }
+        let mut sets = vec![0; sets * (ways + 1)];
+        let mut new = Self { address: sets.as_mut_ptr() as u64, sets, ways };
+        new.clear();
+        new
     }
 
     pub fn clear(&mut self) {
-        self.lines.fill(EMPTY);
+        self.sets.chunks_mut(self.ways + 1).for_each(|set| set[..self.ways].fill(EMPTY));
     }
 
     /// Whether two neighbouring lines are sure to fit together.
     pub fn holds_two(&self) -> bool {
-        self.hands.len() != 1
+        segment::config().l1_sets != 1
     }
 
     /// Returns whether the line missed.
     #[inline(always)]
     pub fn touch<const USUAL: bool>(&mut self, line: u64, filter: &Filter, counts_down: bool) -> bool {
-        let (sets, ways) = if USUAL { (USUAL_SETS, USUAL_WAYS) } else { (self.hands.len(), self.ways) };
-        let set = set_of::<USUAL>(line, sets as u32);
-        // SAFETY: `new` made this many sets and ways, and a hand stays below the number of ways.
-        let (lines, hand) = unsafe {
-            core::hint::assert_unchecked(set < self.hands.len() && (self.hands[set] as usize) < ways);
-            (self.lines.get_unchecked_mut(set * ways..(set + 1) * ways), &mut self.hands[set])
-        };
+        let (sets, ways) = if USUAL { (USUAL_SETS as u32, USUAL_WAYS) } else { (segment::config().l1_sets, self.ways) };
+        let set = &mut self.sets[set_of::<USUAL>(line, sets) * (ways + 1)..][..=ways];
+        let (hand, lines) = set.split_last_mut().expect("a set has a hand");
         let found = match <&[u32; USUAL_WAYS]>::try_from(&*lines) {
             Ok(lines) => arch::contains(lines, line as u32),
             Err(_) => lines.contains(&(line as u32)),

@@ -79,7 +79,7 @@ pub struct Tracer {
     open: Option<Room>,
     /// The misses since the last window closed, and how many more open the next.
     waited: u64,
-    patience: i64,
+    pub patience: i64,
 }
 
 impl Tracer {

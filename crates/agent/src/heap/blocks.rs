@@ -4,7 +4,7 @@
 //! remembers what to put back.
 
 use super::classes;
-use crate::count::spans;
+use crate::count::{self, spans};
 use crate::sync::Mutex;
 use crate::{segment, shadow, sharing};
 use alloc::collections::BTreeMap;
@@ -100,6 +100,7 @@ fn nest(block: &Block, source: Source, leaf: &shadow::Leaf) {
     let depth = nested.range((block.start, 0)..(block.start + 1, 0)).next_back().map_or(0, |((_, depth), _)| depth + 1);
     nested.insert((block.start, depth), Nested { source, outer_value, outer_mark });
     ANY_NESTED.store(true, Relaxed);
+    count::NEEDS_AGENT.store(true, Relaxed);
     spans::forget(block.bytes());
 }
 

@@ -14,7 +14,7 @@ use crate::arch::{Interrupted, SignalContext, SignalFrame};
 use crate::code_cache::{self, CACHE};
 use crate::sync::Mutex;
 use crate::thread::{self, Block, Thread};
-use crate::{hooks, os, segment};
+use crate::{count, hooks, os, segment};
 use actions::{Action, Actions, DEFAULT, IGNORE, SIGNALS};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -212,6 +212,7 @@ pub fn deliver(thread: &mut Thread) {
 fn die(thread: &mut Thread, signal: &Signal) -> ! {
     let number = signal.information.signal;
     os::swap_signal_mask(!0);
+    count::misses::settle(thread);
     ending::announce(thread, 128 + number, number);
     actions::leave_to_kernel(number);
     send_again(&signal.information);

@@ -41,9 +41,17 @@ fn is_uncounted(instruction: &Instruction, direction: u8) -> bool {
 
 /// Emits a call of the agent that returns to wherever the result is bound.
 pub fn call(code: &mut Emitter, event: Event, access: Access) -> Unbound {
-    code.constant(R10, access.word(event));
+    call_stub(code, None, access.word(event))
+}
+
+/// The offset of the word in such a call.
+pub const WORD_IN_CALL: u64 = 2;
+
+/// The same, through another stub if there is one.
+pub fn call_stub(code: &mut Emitter, stub: Option<u64>, word: u64) -> Unbound {
+    code.wide_constant(R10, word);
     let back = code.load_label(R9);
-    code.jump().bind(stubs::address(&stubs::memops_access));
+    code.jump().bind(stub.unwrap_or(stubs::address(&stubs::memops_access)));
     back
 }
 

@@ -8,11 +8,11 @@
 //!
 //! Only the way that the site mostly went while it warmed up is in the hot code.
 
-use super::counting::call;
+use super::counting::{WORD_IN_CALL, call, call_stub};
 use super::emit::Condition::{Above, AboveOrEqual, Equal, NotEqual, Sign};
 use super::emit::Size::{Long, Quad};
 use super::emit::{Arithmetic, Emitter, Place, Unbound, at, indexed, op, own, own_element, register};
-use super::{R9, R10, R11, THREAD};
+use super::{R9, R10, R11, THREAD, refill};
 use crate::count::filter::{ENTRIES, FilterEntry, MIXED, WAYS};
 use crate::count::memos::{Margin, Memo};
 use crate::count::{self, Access, Counters, Event, Scope, SiteCache, Usual};
@@ -22,8 +22,8 @@ use alloc::vec::Vec;
 use core::mem::offset_of;
 use memops_wire::{self as wire, Lattice, Slot, shadow};
 
-const FILTER: usize = offset_of!(Block, public) + offset_of!(Public, filter);
-const COUNTERS: usize = THREAD + offset_of!(Thread, counters);
+pub const FILTER: usize = offset_of!(Block, public) + offset_of!(Public, filter);
+pub const COUNTERS: usize = THREAD + offset_of!(Thread, counters);
 const SITE_CACHE: usize = offset_of!(Block, site_cache);
 const NO_LATTICE: usize = offset_of!(Block, public) + offset_of!(Public, no_lattice);
 const ENTRY_BYTES: usize = size_of::<FilterEntry>();
@@ -32,7 +32,7 @@ const _: () = assert!(FILTER + ENTRY_BYTES <= 128 && MIXED == 1 << 63);
 
 /// Counts the access at the address in r11.
 pub fn count(hot: &mut Emitter, cold: &mut Emitter, access: Access, usual: Usual) {
-    let mut site = Site { access, done: Vec::new() };
+    let mut site = Site::new(access);
     site.filter(hot, cold);
     match usual {
         Usual::Small => {
@@ -72,17 +72,17 @@ pub fn count(hot: &mut Emitter, cold: &mut Emitter, access: Access, usual: Usual
             site.small(cold, None);
         }
     }
-    site.done.into_iter().for_each(|branch| branch.bind(hot.here));
+    site.finish(hot.here);
 }
 
 /// The same, for a site with a memo.
 pub fn count_by_memo(hot: &mut Emitter, cold: &mut Emitter, access: Access, index: u16, scope: Scope) {
-    let mut site = Site { access, done: Vec::new() };
+    let mut site = Site::new(access);
     if count::models_cache() || sharing::is_on() {
         site.filter(hot, cold);
     }
     site.memo(hot, cold, index, scope);
-    site.done.into_iter().for_each(|branch| branch.bind(hot.here));
+    site.finish(hot.here);
 }
 
 /// A field of the filter's entry whose offset is in r9.
@@ -139,9 +139,22 @@ struct Site {
     access: Access,
     /// Branches to the end of it.
     done: Vec<Unbound>,
+    /// For the [`refill`] stub: where to write how far before the end the filter's check is over, and that address.
+    refill: Option<(Emitter, u64)>,
 }
 
 impl Site {
+    fn new(access: Access) -> Self {
+        Self { access, done: Vec::new(), refill: None }
+    }
+
+    fn finish(self, end: u64) {
+        self.done.into_iter().for_each(|branch| branch.bind(end));
+        if let Some((mut distance, checked)) = self.refill {
+            distance.bytes(&[u8::try_from(end - checked).expect("the code of a site is short")]);
+        }
+    }
+
     fn call(&mut self, code: &mut Emitter, event: Event) {
         self.done.push(call(code, event, self.access));
     }
@@ -157,8 +170,8 @@ impl Site {
                 code.jump_if(Equal).bind(missed);
             }
         };
-        let missed = cold.here;
-        self.call(cold, Event::Miss);
+        let (missed, refill) = (cold.here, refill::stub());
+        self.done.push(call_stub(cold, refill, self.access.word(Event::Miss)));
 
         find_entry(hot);
         hot.quad(op::LOAD, R10, register(R11));
@@ -186,6 +199,7 @@ impl Site {
         } else if count::models_cache() {
             hot.store_byte(entry(countdown), 1);
         }
+        self.refill = refill.map(|_| (Emitter { here: missed + WORD_IN_CALL }, hot.here));
     }
 
     fn memo(&mut self, hot: &mut Emitter, cold: &mut Emitter, index: u16, scope: Scope) {

@@ -13,6 +13,7 @@ mod inline;
 mod locks;
 mod lookup;
 mod operand;
+mod refill;
 mod sets;
 mod signal_frame;
 mod stubs;
