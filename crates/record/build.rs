@@ -63,6 +63,8 @@ fn main() {
     cargo.args(["rustc", "--offline", "--release", "--target", TARGET, "--manifest-path"]).arg(out.join("Cargo.toml"));
     cargo.arg("--target-dir").arg(&target);
     cargo.args(["--", "-Ctarget-feature=+crt-static", "-Clink-arg=-nostartfiles", "-Clink-arg=-nostdlib"]);
+    // Vectors that merge neighbouring fields wait for the narrower stores before them.
+    cargo.arg("-Cno-vectorize-slp");
     // The outer build's flags are for the recorder. Wider vector registers, above all, would corrupt the program's.
     cargo.env("CARGO_ENCODED_RUSTFLAGS", "").env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("CARGO_BUILD_BUILD_DIR");
     assert!(cargo.status().expect("Cargo runs").success(), "the agent did not build");

@@ -32,6 +32,11 @@ fn address<T>(table: &Table<T>, index: u64) -> *mut T {
     ((wire::SEGMENT + table.offset) as *mut T).wrapping_add(index as usize)
 }
 
+/// The offset in the segment of something that lies there.
+pub fn offset_of<T>(place: &T) -> u32 {
+    (core::ptr::from_ref(place) as u64 - wire::SEGMENT) as u32
+}
+
 /// A record that never changes once it is appended.
 pub fn get<T>(table: &Table<T>, index: u32) -> &'static T {
     // SAFETY: ids come from `append`, so the record is inside the table and written.

@@ -70,31 +70,37 @@ impl Unwinder {
         }
     }
 
+    #[inline(always)]
     fn refresh(&mut self) {
         let epoch = CODE_EPOCH.load(Relaxed);
         if self.epoch != epoch {
-            let (rules, calls) = (vec![Default::default(); CACHED_RULES], vec![Default::default(); CACHED_CALLS]);
-            *self = Self { rules, calls, epoch, ..Self::new() };
+            self.start_again(epoch);
         }
+    }
+
+    #[cold]
+    fn start_again(&mut self, epoch: u32) {
+        let (rules, calls) = (vec![Default::default(); CACHED_RULES], vec![Default::default(); CACHED_CALLS]);
+        *self = Self { rules, calls, epoch, ..Self::new() };
     }
 
     pub fn code_of(&mut self, frame: &Frame) -> Code {
         self.refresh();
-        self.code(frame.pc, frame.interrupted)
+        *self.code(frame.pc, frame.interrupted)
     }
 
-    #[inline]
-    fn code(&mut self, pc: u64, interrupted: bool) -> Code {
+    #[inline(always)]
+    fn code(&mut self, pc: u64, interrupted: bool) -> &Code {
         // A return address may be the first byte after its function.
         let address = pc.wrapping_sub(u64::from(!interrupted));
         let cached = &mut self.rules[arch::hash(address) as usize % CACHED_RULES];
         if cached.0 != address {
             *cached = (address, describe(address));
         }
-        cached.1
+        &cached.1
     }
 
-    #[inline]
+    #[inline(always)]
     fn watch_stack_of(&mut self, frame: &Frame) {
         if !self.readable.contains(&frame.sp) {
             self.readable = mappings::ALL.lock().at(frame.sp).map_or(0..0, |(start, area)| start..area.end);
@@ -102,39 +108,51 @@ impl Unwinder {
         }
     }
 
-    #[inline]
-    fn step(&mut self, frame: &Frame) -> Option<(Frame, u64)> {
-        let (rule, end) = (self.code(frame.pc, frame.interrupted).rule, self.readable.end);
+    /// The caller's frame, where its `pc` is stored, and its rule.
+    #[inline(always)]
+    fn step(&mut self, frame: &Frame, rule: Rule) -> Option<(Frame, u64, Rule)> {
+        let end = self.readable.end;
         // SAFETY: the word lies in the mapping of the stack that the thread is using, above its stack pointer.
         let read =
             |address: u64| (frame.sp..end.saturating_sub(7)).contains(&address).then(|| unsafe { word(address) });
-        rule.step(frame, read).filter(|(caller, _)| self.code(caller.pc, caller.interrupted).runs)
+        let (caller, slot) = rule.step(frame, read)?;
+        let code = self.code(caller.pc, caller.interrupted);
+        code.runs.then_some((caller, slot, code.rule))
     }
 
     /// The frame that called this one.
     pub fn caller(&mut self, frame: Frame) -> Option<Frame> {
         self.refresh();
         self.watch_stack_of(&frame);
-        self.step(&frame).map(|(caller, _)| caller)
+        let rule = self.code(frame.pc, frame.interrupted).rule;
+        self.step(&frame, rule).map(|(caller, ..)| caller)
     }
 
     /// The node of the stack whose innermost frame is this.
-    pub fn stack(&mut self, mut frame: Frame) -> u32 {
+    #[inline(always)]
+    pub fn stack(&mut self, frame: Frame) -> u32 {
+        self.walk(frame.pc, frame.sp, frame.bp, frame.interrupted)
+    }
+
+    /// The frame comes in registers, since a copy of one that has just been stored would stall.
+    #[inline(never)]
+    fn walk(&mut self, pc: u64, sp: u64, bp: u64, interrupted: bool) -> u32 {
+        let mut frame = Frame { pc, sp, bp, interrupted };
         self.refresh();
         self.watch_stack_of(&frame);
         self.fresh.clear();
-        let (mut slot, mut reusable) = (frame.sp - 8, true);
+        let (mut slot, mut rule, mut reusable) = (sp - 8, self.code(pc, interrupted).rule, true);
         loop {
             while self.previous.pop_if(|walked| walked.sp < frame.sp).is_some() {}
             if self.rejoins(&frame) {
                 break;
             }
             self.fresh.push(Walked { pc: frame.pc, sp: frame.sp, slot, node: 0, interrupted: frame.interrupted });
-            let Some(caller) = self.step(&frame) else {
+            let Some(caller) = self.step(&frame, rule) else {
                 self.previous.clear();
                 break;
             };
-            (frame, slot) = caller;
+            (frame, slot, rule) = caller;
             if frame.interrupted {
                 // The frames above may be on another stack.
                 reusable = false;
@@ -153,7 +171,7 @@ impl Unwinder {
     }
 
     /// Whether the previous walk ends with this frame, and still holds above it. Drops what no longer holds.
-    #[inline]
+    #[inline(always)]
     fn rejoins(&mut self, frame: &Frame) -> bool {
         let Some((_, above)) =
             self.previous.split_last().filter(|(last, _)| (last.sp, last.pc) == (frame.sp, frame.pc))
@@ -165,11 +183,11 @@ impl Unwinder {
         changed.inspect(|&index| self.previous.truncate(index)).is_none()
     }
 
-    #[inline]
+    #[inline(always)]
     fn callee(&mut self, caller: u32, walked: &Walked) -> u32 {
         let index = arch::hash(walked.pc ^ u64::from(caller) << 40) as usize % CACHED_CALLS;
         if (self.calls[index].0, self.calls[index].1) != (walked.pc, caller) {
-            let Code { module, function, .. } = self.code(walked.pc, walked.interrupted);
+            let Code { module, function, .. } = *self.code(walked.pc, walked.interrupted);
             let call = Call { pc: walked.pc, module, caller, function, interrupted: walked.interrupted.into() };
             self.calls[index] = (walked.pc, caller, intern(&mut CALLS.lock(), call));
         }

@@ -115,8 +115,11 @@ tables! {
     points: Point = 24,
     lattices: Lattice = 32,
     /// Each thread's front table is a run of these.
-    slots: Slot = 64,
-    planes: Plane = 48,
+    slots: Slot = 52,
+    /// So are its memos.
+    memos: Memo = 15,
+    memo_uses: MemoUse = 1,
+    planes: Plane = 44,
     totals: Total = 4,
     lock_counts: locks::LockCounts = 8,
     lock_stacks: locks::LockStack = 4,

@@ -1,6 +1,7 @@
 //! The records of a segment's tables. Ids are indexes, and record 0 of `sites` and `calls` stands for "none".
 
 use crate::numbered;
+use core::sync::atomic::AtomicU64;
 use zerocopy::{FromBytes, Immutable};
 
 /// A place in the code that accesses memory.
@@ -148,6 +149,28 @@ pub struct Lattice {
     pub bytes: u64,
     /// The offset in the segment of the previous lattice of this site and class, or zero.
     pub previous: u32,
+}
+
+/// Addresses that one site has used lately, and its accesses to them that are in no [`Point`] or [`Lattice`] yet.
+///
+/// An address is covered when its distance from `start`, times `multiplier`, is below `limit`. Zeros cover no range.
+#[derive(Debug, FromBytes)]
+#[repr(C, align(32))]
+pub struct Memo {
+    pub start: AtomicU64,
+    pub multiplier: AtomicU64,
+    pub limit: AtomicU64,
+    pub accesses: AtomicU64,
+}
+
+/// The record that a memo's accesses belong to.
+#[derive(Clone, Copy, Debug, FromBytes, Immutable)]
+#[repr(C)]
+pub struct MemoUse {
+    /// An index of the table of memos.
+    pub memo: u32,
+    /// The offset in the segment of a point's or a lattice's count of accesses.
+    pub counter: u32,
 }
 
 pub const PLANE_BYTES: u64 = 256;

@@ -5,8 +5,8 @@
 use crate::shadow::Leaf;
 use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU64};
-use memops_wire::PAGE;
+use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+use memops_wire::{PAGE, shadow::GRANULE};
 
 pub const ENTRIES: usize = 4096;
 /// The delta of a unit that holds several objects, or a small one. It takes any address out of every lattice.
@@ -45,6 +45,13 @@ pub struct Filter {
 }
 
 impl FilterEntry {
+    /// The shadow's value at an offset in the unit. The entry is not empty.
+    #[inline]
+    pub fn value(&self, offset: u64) -> u32 {
+        // SAFETY: the unit's values lie in one leaf, and leaves stay leaves for good.
+        unsafe { &*(self.values.load(Relaxed) as *const AtomicU32).add((offset / GRANULE) as usize) }.load(Relaxed)
+    }
+
     /// Whether the unit has been used since the last call.
     #[inline]
     pub fn take_use(&self, counts_down: bool) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! Every miss of the modelled cache comes here, so the one routine is compiled apart for the commonest cases.
 
+use super::filter::MIXED;
 use super::model::{LINE_SHIFT, LastLevel};
 use super::{Access, Filter, exact, filter_shift, models_cache, paused};
 use crate::thread::Thread;
@@ -11,8 +12,11 @@ use core::sync::atomic::Ordering::Relaxed;
 use memops_wire::{Counts, Traced, WRITES, shadow::SMALL};
 
 /// Counts one access of any length.
-#[inline(always)]
+#[inline(never)]
 pub fn range(thread: &mut Thread, access: Access, address: u64, bytes: u64) {
+    if bytes != 0 && !sharing::is_on() && exact() && count_hit(thread, access, address, bytes) {
+        return;
+    }
     let in_one_line = bytes.wrapping_sub(1) <= !address % (1 << LINE_SHIFT);
     match in_one_line && thread.counters.usual_model && !paused() {
         true if sharing::is_on() => count::<true, true>(thread, access, address, bytes),
@@ -20,6 +24,26 @@ pub fn range(thread: &mut Thread, access: Access, address: u64, bytes: u64) {
         false if bytes != 0 => count::<false, true>(thread, access, address, bytes),
         false => {}
     }
+}
+
+/// Counts an access whose units are all in the filter, as translated code would. Returns whether they are.
+#[inline(always)]
+fn count_hit(thread: &mut Thread, access: Access, address: u64, bytes: u64) -> bool {
+    let (filter, shift) = (&thread.public().filter, filter_shift());
+    let (first, last) = (address >> shift, address.saturating_add(bytes - 1) >> shift);
+    let uses = |unit: u64| {
+        let entry = filter.entry(unit);
+        (entry.start.load(Relaxed) == unit << shift).then(|| entry.note_use(false)).is_some()
+    };
+    if !(first..=last).take(if models_cache() { usize::MAX } else { 1 }).all(uses) {
+        return false;
+    }
+    let (entry, once) = (filter.entry(first), Counts { accesses: 1, ..Counts::default() });
+    match entry.delta.load(Relaxed) {
+        MIXED => add(thread, access, address, bytes, entry.value(address - (first << shift)), once),
+        delta => thread.counters.add_large(thread.block, access, address.wrapping_add(delta), bytes, once),
+    }
+    true
 }
 
 pub fn leaf_of(address: u64) -> &'static shadow::Leaf {

@@ -3,7 +3,7 @@
 //! A site's first few offsets in a class each get a lattice of their own, which keeps apart the members that shared
 //! code touches in one large struct. After those, one lattice takes the rest, with the greatest stride that fits.
 
-use super::{Access, Counters, SiteCache, add, class_of, sites};
+use super::{Access, Counters, SiteCache, add, class_of, memos, sites};
 use crate::thread::Block;
 use crate::{Map, new_map, segment};
 use memops_wire::{self as wire, ClassKind, Counts, Lattice, Loss, OFFSET_BITS};
@@ -118,7 +118,7 @@ impl Lattices {
             return (0, 0);
         }
         let Some((_, record)) = segment::append(table, lattice) else { return (0, 0) };
-        let offset = (core::ptr::from_ref(record) as u64 - wire::SEGMENT) as u32;
+        let offset = segment::offset_of(record);
         self.latest.insert((access.site, class_of(lattice.first)), offset);
         (offset, offset)
     }
@@ -153,7 +153,7 @@ impl Counters {
             return;
         }
         // The lattice's positions may change.
-        SiteCache::memo(block, sites::memo(access.site).0).0.close();
+        memos::close(self.memos.get(sites::memo(access.site).0));
         let record = segment::get(classes, class);
         let kind = ClassKind::from_number(record.kind);
         let is_small_block =

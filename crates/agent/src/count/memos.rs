@@ -6,57 +6,67 @@
 
 use super::sites::{self, Scope};
 use super::{Access, SiteCache, spans};
-use crate::thread::{Block, Thread};
-use crate::{shadow, sharing};
+use crate::thread::Thread;
+use crate::{memory, segment, shadow, sharing};
 use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicI64, AtomicU64};
-use memops_wire::{Lattice, shadow::SMALL};
+use memops_wire::{Lattice, Memo, MemoUse, SEGMENT, shadow::SMALL};
 
 /// Up to here, no distance between two addresses that is off the stride gives a position that is in use.
 const LONGEST_STRIDE: u64 = 1 << 14;
 /// No address is near this one.
 const NOWHERE: u64 = 1 << 63;
 /// How many hits pay for one failure: alone, and where threads may wait for each other's.
-const FAILURE_COST: [i64; 2] = [48, 256];
+const FAILURE_COST: [i32; 2] = [48, 256];
 /// How many failures a site may owe, and how many it may pay for in advance.
-const MOST_DEBT: i64 = 128;
-const MOST_CREDIT: i64 = 1024;
+const MOST_DEBT: i32 = 128;
+const MOST_CREDIT: i32 = 1024;
+/// How many threads have memos. Any more make the sites that they run give theirs up.
+const THREADS: u64 = 64;
 
-/// An address is covered when its distance from `start`, times `multiplier`, is below `limit`. Zeros cover no range.
-#[repr(C, align(32))]
-pub struct Memo {
-    pub start: AtomicU64,
-    pub multiplier: AtomicU64,
-    pub limit: AtomicU64,
-    /// The counter's distance from [`Memo::NO_COUNTER`].
-    pub counter: AtomicU64,
-}
-
-/// The parts of a memo that a hit does not need.
+/// The parts of a memo that a hit does not need. Zeros are valid.
 #[repr(C, align(32))]
 pub struct Margin {
-    /// How far translated code may raise `limit`, and what turns a position into the lattice's.
-    pub reach: AtomicU64,
-    pub bias: AtomicU64,
-    /// The counter's value after the latest failure.
-    counted: AtomicU64,
-    debt: AtomicI64,
+    /// How far translated code may raise the memo's `limit`, and what turns a position into the lattice's.
+    pub reach: u64,
+    pub bias: u64,
+    /// The address of the count that the memo's accesses belong to, or zero.
+    pub counter: u64,
+    /// The offset in the segment of the memo's [`MemoUse`], or zero.
+    record: u32,
+    debt: i32,
 }
 
-impl Memo {
-    /// From the thread's block: the top word of the agent's stack, which is free while translated code runs.
-    pub const NO_COUNTER: i32 = -8;
+/// One thread's memos.
+pub struct Memos {
+    pub address: u64,
+    /// Their first index in the segment's table. Where that had no room, they are private and never open.
+    first: Option<u32>,
+}
 
-    /// Any thread may do this. Its owner may raise `limit` meanwhile.
-    pub fn close(&self) {
-        self.start.store(NOWHERE, Relaxed);
-        self.multiplier.store(1, Relaxed);
+impl Memos {
+    /// How many sites can have a memo. The first place is for those that have none.
+    pub fn places() -> usize {
+        if super::exact() { (segment::tables().memos.capacity / THREADS).clamp(1, u16::MAX.into()) as usize } else { 1 }
+    }
+
+    pub fn new() -> Self {
+        match segment::append_many(&segment::tables().memos, Self::places() as u64, |_| {}) {
+            Some((first, memos)) => Self { address: memos.as_ptr() as u64, first: Some(first) },
+            None => Self { address: memory::map((Self::places() * size_of::<Memo>()) as u64), first: None },
+        }
+    }
+
+    pub fn get(&self, index: u16) -> &'static Memo {
+        // SAFETY: indexes stay below `places`, and the memos stay mapped.
+        unsafe { &*(self.address as *const Memo).add(index.into()) }
     }
 }
 
-fn no_counter(block: &Block) -> u64 {
-    block.address().wrapping_add_signed(Memo::NO_COUNTER.into())
+/// Any thread may do this. The memo's owner may raise `limit` meanwhile.
+pub fn close(memo: &Memo) {
+    memo.start.store(NOWHERE, Relaxed);
+    memo.multiplier.store(1, Relaxed);
 }
 
 /// The addresses of a lattice that lie in one object.
@@ -95,48 +105,51 @@ pub fn on_failure(thread: &mut Thread, access: Access, address: u64, scope: Scop
     if scope != present_scope {
         return sites::translate_again(back);
     }
-    let (memo, margin) = SiteCache::memo(block, index);
-    let value = shadow::leaf(address).value(address);
-    if is_in_debt(block, memo, margin) {
-        margin.debt.store(0, Relaxed);
+    // SAFETY: the block is this thread's, and nothing else holds the margin.
+    let (memo, margin) = (thread.counters.memos.get(index), unsafe { SiteCache::margin(block, index) });
+    let (value, hits) = (shadow::leaf(address).value(address), memo.accesses.load(Relaxed));
+    if margin.counter != 0 {
+        memo.accesses.store(0, Relaxed);
+        // SAFETY: it is in one of this thread's records in the segment.
+        unsafe { *(margin.counter as *mut u64) += hits };
+    }
+    if is_in_debt(margin, hits) {
+        margin.debt = 0;
         return sites::widen_scope(access.site, value & SMALL == 0, back);
     }
     if !super::paused() {
-        open(thread, access, address, value, (memo, margin), scope);
+        open(thread, access, address, value, (index, margin), scope);
     }
-    margin.counted.store(count(block, memo), Relaxed);
 }
 
-fn count(block: &Block, memo: &Memo) -> u64 {
-    let distance = memo.counter.load(Relaxed);
-    // SAFETY: a distance that is not zero leads to a record in the segment.
-    if distance == 0 { 0 } else { unsafe { *(no_counter(block).wrapping_add(distance) as *const u64) } }
-}
-
-fn is_in_debt(block: &Block, memo: &Memo, margin: &Margin) -> bool {
+fn is_in_debt(margin: &mut Margin, hits: u64) -> bool {
     let cost = FAILURE_COST[usize::from(sharing::is_on())];
-    let hits = count(block, memo).wrapping_sub(margin.counted.load(Relaxed)).min(u32::MAX.into()) as i64;
-    let debt = (margin.debt.load(Relaxed) + cost - hits).max(-MOST_CREDIT * cost);
-    margin.debt.store(debt, Relaxed);
-    debt > MOST_DEBT * cost
+    margin.debt = (margin.debt + cost - hits.min(1 << 30) as i32).max(-MOST_CREDIT * cost);
+    margin.debt > MOST_DEBT * cost
 }
 
-fn open(thread: &mut Thread, access: Access, address: u64, value: u32, own: (&'static Memo, &Margin), scope: Scope) {
-    let (block, cell, (memo, margin)) = (thread.block, shadow::cell(value, address), own);
+fn open(thread: &mut Thread, access: Access, address: u64, value: u32, own: (u16, &mut Margin), scope: Scope) -> Option<()> {
+    let (block, cell, (index, margin)) = (thread.block, shadow::cell(value, address), own);
+    let memo = thread.counters.memos.get(index);
+    if margin.record == 0 {
+        let new = MemoUse { memo: thread.counters.memos.first? + u32::from(index), counter: 0 };
+        margin.record = segment::offset_of(segment::append(&segment::tables().memo_uses, new)?.1);
+    }
     let (counter, lattice) = if value & SMALL != 0 {
-        let Some(point) = thread.counters.points.point(access, cell, access.width.into()) else { return };
-        (&raw const point.counts.accesses, None)
+        (&thread.counters.points.point(access, cell, access.width.into())?.counts.accesses, None)
     } else {
-        let Some(lattice) = block.site_cache.holding(access.site, cell) else { return };
-        (&raw const lattice.counts.accesses, Some(lattice).filter(|_| scope == Scope::Object))
+        let lattice = block.site_cache.holding(access.site, cell)?;
+        (&lattice.counts.accesses, Some(lattice).filter(|_| scope == Scope::Object))
     };
     spans::watch(address, value, memo, |object| {
         let walk = lattice.map_or(Walk::single(address), |lattice| Walk::of(lattice, address, cell, object));
-        memo.counter.store((counter as u64).wrapping_sub(no_counter(block)), Relaxed);
-        margin.reach.store(walk.reach, Relaxed);
-        margin.bias.store(walk.bias, Relaxed);
+        // SAFETY: the record is this thread's.
+        unsafe { (*((SEGMENT + u64::from(margin.record)) as *mut MemoUse)).counter = segment::offset_of(counter) };
+        (margin.counter, margin.reach, margin.bias) = (core::ptr::from_ref(counter) as u64, walk.reach, walk.bias);
+        memo.accesses.store(0, Relaxed);
         memo.limit.store(walk.limit, Relaxed);
         memo.multiplier.store(walk.multiplier, Relaxed);
         memo.start.store(walk.start, Relaxed);
     });
+    Some(())
 }

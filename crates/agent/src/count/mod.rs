@@ -1,5 +1,6 @@
 //! Counting accesses: whatever translated code does not finish by itself.
 
+pub mod calls;
 pub mod filter;
 mod front;
 mod general;
@@ -84,6 +85,7 @@ pub struct Counters {
     pub extents: u64,
     pub segment: u64,
     pub no_lattice: u64,
+    pub memos: memos::Memos,
     pub tracer: windows::Tracer,
     usual_model: bool,
     pub l1: model::L1,
@@ -91,7 +93,7 @@ pub struct Counters {
     points: points::Points,
     lattices: lattices::Lattices,
     pub totals: totals::Totals,
-    pub sites: sites::Recent,
+    calls: calls::Recent,
 }
 
 pub fn exact() -> bool {
@@ -170,7 +172,10 @@ fn add(sum: &mut Counts, counts: Counts) {
     sum.accesses += counts.accesses;
     sum.l1_misses += counts.l1_misses;
     sum.ll_misses += counts.ll_misses;
-    sum.transfers += counts.transfers;
+    // In a lattice this is in a cache line of its own.
+    if counts.transfers != 0 {
+        sum.transfers += counts.transfers;
+    }
 }
 
 fn class_of(cell: u64) -> u32 {
@@ -184,6 +189,7 @@ impl Counters {
             extents: wire::EXTENTS,
             segment: wire::SEGMENT,
             no_lattice: 0,
+            memos: memos::Memos::new(),
             tracer: windows::Tracer::new(),
             usual_model: model::is_usual(),
             l1: model::L1::new(),
@@ -191,7 +197,7 @@ impl Counters {
             points: points::Points::new(),
             lattices: lattices::Lattices::new(),
             totals: totals::Totals::new(),
-            sites: sites::Recent::new(),
+            calls: calls::Recent::new(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! What translated code keeps at hand for each site, at the end of the thread's block.
 
 use super::filter::WAYS;
-use super::memos::{Margin, Memo};
+use super::memos::{Margin, Memos};
 use crate::thread::Block;
 use crate::{memory, segment};
 use core::cell::Cell;
@@ -11,7 +11,7 @@ use memops_wire::PAGE;
 /// The lattices that a site used last, as their distances from the thread's empty lattice.
 type Row = [u64; WAYS as usize];
 
-/// Three arrays of [`SiteCache::places`] follow it: the rows, the memos and their margins.
+/// Two arrays follow it: the rows, and the margins of the thread's memos.
 #[repr(C, align(4096))]
 pub struct SiteCache {
     /// By a hash of site and class, the latest lattice of that pair, as an offset in the segment. Zero is no lattice.
@@ -21,34 +21,30 @@ pub struct SiteCache {
 impl SiteCache {
     pub const RECENT: usize = 16 << 10;
 
-    /// How many sites can have a row, and how many a memo. The first place is for those that have none.
-    pub fn places() -> usize {
+    /// How many sites can have a row. The first place is for those that have none.
+    pub fn rows() -> usize {
         if super::exact() { (segment::tables().sites.capacity as usize / 16).clamp(1, u16::MAX.into()) } else { 1 }
     }
 
-    /// From the start of the block, as are the next two.
+    /// From the start of the block, as is the next.
     pub fn row_offset(index: usize) -> usize {
         offset_of!(Block, site_cache) + size_of::<Self>() + index * size_of::<Row>()
     }
 
-    pub fn memo_offset(index: usize) -> usize {
-        Self::row_offset(Self::places()) + index * size_of::<Memo>()
-    }
-
     pub fn margin_offset(index: usize) -> usize {
-        Self::memo_offset(Self::places()) + index * size_of::<Margin>()
+        Self::row_offset(Self::rows()) + index * size_of::<Margin>()
     }
 
     /// The size of a block with the arrays.
     pub fn block_bytes() -> u64 {
-        (Self::margin_offset(Self::places()) as u64).next_multiple_of(PAGE)
+        (Self::margin_offset(Memos::places()) as u64).next_multiple_of(PAGE)
     }
 
-    pub fn memo(block: &Block, index: u16) -> (&'static Memo, &'static Margin) {
-        let [memo, margin] =
-            [Self::memo_offset, Self::margin_offset].map(|offset| block.address() + offset(index.into()) as u64);
-        // SAFETY: indexes stay below `places`, blocks stay mapped, and zeros are valid in both.
-        unsafe { (&*(memo as *const Memo), &*(margin as *const Margin)) }
+    /// # Safety
+    /// The caller is the block's thread, and holds no other reference to the margin.
+    pub unsafe fn margin(block: &Block, index: u16) -> &'static mut Margin {
+        // SAFETY: indexes stay below `Memos::places`, and blocks stay mapped.
+        unsafe { &mut *((block.address() + Self::margin_offset(index.into()) as u64) as *mut Margin) }
     }
 
     /// What a site adds to a class to index `recent`.

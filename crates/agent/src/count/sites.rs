@@ -1,18 +1,16 @@
 //! The places in the code that access memory, and how hot each is.
 
+use super::memos::Memos;
 use super::{Access, Event, SiteCache, filter_shift};
 use crate::code_cache::CACHE;
 use crate::sync::Mutex;
-use crate::{Map, arch, memory, new_map, segment, shadow};
-use alloc::vec;
-use alloc::vec::Vec;
+use crate::{Map, memory, new_map, segment, shadow};
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
-use memops_wire::{Loss, Operand, Site, shadow::SMALL};
+use memops_wire::{Loss, Site, shadow::SMALL};
 use zerocopy::FromZeros;
 
 const LARGEST_INLINE: u16 = 64;
-const CACHED_SITES: usize = 512;
 
 /// By module, address, operand, direction and width. Code that is rewritten may have other accesses at one address.
 type Key = (u32, u64, u8, u8, u16);
@@ -121,9 +119,9 @@ pub fn treatment(access: Access) -> Treatment {
     }
 }
 
-/// The next place in the [`SiteCache`], or zero when there is none left. This runs under the code cache's lock.
-fn next_place(used: &AtomicU16) -> u16 {
-    if usize::from(used.load(Relaxed)) + 1 < SiteCache::places() { used.fetch_add(1, Relaxed) + 1 } else { 0 }
+/// The next row or memo, or zero when there is none left. This runs under the code cache's lock.
+fn next_place(used: &AtomicU16, places: usize) -> u16 {
+    if usize::from(used.load(Relaxed)) + 1 < places { used.fetch_add(1, Relaxed) + 1 } else { 0 }
 }
 
 fn first_scope(heat: &Heat, accesses: u8) -> Scope {
@@ -135,7 +133,7 @@ fn first_scope(heat: &Heat, accesses: u8) -> Scope {
         _ => Scope::Anywhere,
     };
     if scope != Scope::Anywhere {
-        heat.memo.store(next_place(&MEMOS_USED), Relaxed);
+        heat.memo.store(next_place(&MEMOS_USED, Memos::places()), Relaxed);
     }
     if heat.memo.load(Relaxed) == 0 {
         scope = Scope::Anywhere;
@@ -150,7 +148,7 @@ fn usual(heat: &Heat, accesses: u8) -> Usual {
         return Usual::Small;
     }
     if heat.row.load(Relaxed) == 0 {
-        heat.row.store(next_place(&ROWS_USED), Relaxed);
+        heat.row.store(next_place(&ROWS_USED, SiteCache::rows()), Relaxed);
     }
     let row = heat.row.load(Relaxed);
     // A few lines at the edges of an object say little, but a page that it does not fill may be all of it.
@@ -194,26 +192,4 @@ pub fn widen_scope(site: u32, in_large_object: bool, back: u64) {
     let may_walk = in_large_object && heat(site).scope() == Some(Scope::Address);
     heat(site).scope.store(if may_walk { Scope::Object } else { Scope::Anywhere } as u8, Relaxed);
     translate_again(back);
-}
-
-/// A thread's memory of the sites that are calls.
-pub struct Recent(Vec<(u64, u32, u32)>);
-
-impl Recent {
-    pub fn new() -> Self {
-        Self(Vec::new())
-    }
-
-    /// The access to a buffer, of the call that returns to `pc`.
-    pub fn of_call(&mut self, pc: u64, module: u32, operand: Operand, direction: u8) -> Access {
-        if self.0.is_empty() {
-            self.0 = vec![Default::default(); CACHED_SITES];
-        }
-        let key = pc | u64::from(operand as u8) << 48 | u64::from(direction) << 56;
-        let cached = &mut self.0[arch::hash(key) as usize % CACHED_SITES];
-        if (cached.0, cached.1) != (key, module) {
-            *cached = (key, module, intern(Site { pc, module, width: 0, operand: operand as u8, direction }));
-        }
-        Access { site: cached.2, width: 0, direction }
-    }
 }

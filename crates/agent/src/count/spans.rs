@@ -1,6 +1,6 @@
 //! The spans of addresses that [memos](super::memos) rely on. A change of the shadow there closes those memos.
 
-use super::memos::Memo;
+use super::memos;
 use crate::heap::blocks;
 use crate::sync::Mutex;
 use crate::{mappings, shadow};
@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use memops_wire::shadow::{GRANULE, SMALL};
-use memops_wire::{OFFSET_BITS, PAGE};
+use memops_wire::{Memo, OFFSET_BITS, PAGE};
 
 /// Links stay when their memos move on, so all is forgotten once there are this many.
 const MOST_LINKS: usize = 1 << 17;
@@ -116,7 +116,7 @@ impl Spans {
             let mut next = span.latest_link;
             while let Some(&(memo, previous)) = self.links.get(next as usize) {
                 if (start..span.end).contains(&memo.start.load(Relaxed)) {
-                    memo.close();
+                    memos::close(memo);
                 }
                 next = previous;
             }

@@ -56,9 +56,8 @@ pub fn on_return(thread: &mut Thread) {
     let ([a, b, c, d], result) = (thread.hook.arguments, thread.context.result());
     let (kind, text) = (thread.hook.hook.kind, Text(thread.hook.hook.unit.into()));
     let frame = thread.context.frame();
-    let module = thread.unwinder.code_of(&frame).module;
     let mut touch = |operand, direction, address, characters: u64| {
-        let access = thread.counters.sites.of_call(frame.pc, module, operand, direction);
+        let access = count::calls::access(thread, &frame, operand, direction);
         count::range(thread, access, address, characters * text.0);
     };
     // How much is read through the first two arguments, and where and how much is written through the first.

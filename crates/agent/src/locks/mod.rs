@@ -246,9 +246,8 @@ fn target(thread: &mut Thread, address: u64, kind: Kind, sight: Sight, caller: F
 /// Counts an operation as a read and a write of the lock's first word, by the call that returns to `caller`.
 #[inline(never)]
 fn access(thread: &mut Thread, caller: Frame, address: u64) {
-    let module = thread.unwinder.code_of(&caller).module;
     let is_first_argument = address == thread.hook.arguments[0];
     let operand = if is_first_argument { Operand::Argument0 } else { Operand::Argument1 };
-    let access = thread.counters.sites.of_call(caller.pc, module, operand, READS | WRITES);
+    let access = count::calls::access(thread, &caller, operand, READS | WRITES);
     count::range(thread, access, address, WORD_BYTES);
 }

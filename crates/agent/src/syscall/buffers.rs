@@ -83,9 +83,8 @@ pub fn count(thread: &mut Thread, call: Call, result: u64) {
         return;
     }
     let frame = thread.unwinder.caller(thread.context.frame()).unwrap_or(thread.context.frame());
-    let module = thread.unwinder.code_of(&frame).module;
     for &(argument, direction, length) in buffers.iter().filter(|(argument, ..)| call.arguments[*argument] != 0) {
-        let access = thread.counters.sites.of_call(frame.pc, module, Operand::SystemCall, direction);
+        let access = count::calls::access(thread, &frame, Operand::SystemCall, direction);
         let mut touch = |address, bytes| count::range(thread, access, address, bytes);
         let address = call.arguments[argument];
         let number = |argument: usize| u64::from(call.arguments[argument] as u32);

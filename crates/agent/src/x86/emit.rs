@@ -70,7 +70,6 @@ pub mod op {
 /// The opcode extensions of `op place, immediate`.
 #[derive(Clone, Copy)]
 pub enum Arithmetic {
-    Add = 0,
     And = 4,
     Xor = 6,
     Compare = 7,
@@ -212,7 +211,7 @@ impl Emitter {
     }
 
     pub fn increment(&mut self, place: Place) {
-        self.arithmetic(Size::Quad, Arithmetic::Add, place, 1);
+        self.quad(&[0xff], 0, place);
     }
 
     pub fn decrement_word(&mut self, place: Place) {

@@ -14,13 +14,13 @@ use super::emit::Size::{Long, Quad};
 use super::emit::{Arithmetic, Emitter, Place, Unbound, at, indexed, op, own, own_element, register};
 use super::{R9, R10, R11, THREAD, refill};
 use crate::count::filter::{ENTRIES, FilterEntry, MIXED, WAYS};
-use crate::count::memos::{Margin, Memo};
+use crate::count::memos::Margin;
 use crate::count::{self, Access, Counters, Event, Scope, SiteCache, Usual};
 use crate::sharing;
 use crate::thread::{Block, Public, Thread};
 use alloc::vec::Vec;
 use core::mem::offset_of;
-use memops_wire::{self as wire, Lattice, Slot, shadow};
+use memops_wire::{self as wire, Lattice, Memo, Slot, shadow};
 
 pub const FILTER: usize = offset_of!(Block, public) + offset_of!(Public, filter);
 pub const COUNTERS: usize = THREAD + offset_of!(Thread, counters);
@@ -203,10 +203,11 @@ impl Site {
     }
 
     fn memo(&mut self, hot: &mut Emitter, cold: &mut Emitter, index: u16, scope: Scope) {
-        let memo = |field: usize| own(SiteCache::memo_offset(index.into()) + field);
+        let memo = |field: usize| at(R9, (usize::from(index) * size_of::<Memo>() + field) as i32);
         let margin = |field: usize| own(SiteCache::margin_offset(index.into()) + field);
-        let beside_counter = |distance: isize| own_element((Memo::NO_COUNTER as isize + distance) as usize, R9, 1);
+        let memos = own(COUNTERS + offset_of!(Counters, memos.address));
         let failed = cold.here;
+        hot.quad(op::LOAD, R9, memos);
         if scope == Scope::Address {
             self.call(cold, Event::OtherAddress);
             hot.quad(op::CMP, R11, memo(offset_of!(Memo, start)));
@@ -220,21 +221,19 @@ impl Site {
             hot.jump_if(AboveOrEqual).bind(cold.here);
 
             // Extends the memo upwards, and the lattice with it.
-            let limit =
-                beside_counter(offset_of!(Lattice, limit) as isize - offset_of!(Lattice, counts.accesses) as isize);
+            let limit = at(R11, offset_of!(Lattice, limit) as i32 - offset_of!(Lattice, counts.accesses) as i32);
             cold.quad(op::CMP, R10, margin(offset_of!(Margin, reach)));
             cold.jump_if(AboveOrEqual).bind(failed);
-            cold.quad(op::LEA, R9, at(R10, 1));
-            cold.quad(op::STORE, R9, memo(offset_of!(Memo, limit)));
-            cold.quad(op::LOAD, R9, memo(offset_of!(Memo, counter)));
+            cold.quad(op::LEA, R11, at(R10, 1));
+            cold.quad(op::STORE, R11, memo(offset_of!(Memo, limit)));
+            cold.quad(op::LOAD, R11, margin(offset_of!(Margin, counter)));
             cold.quad(op::ADD, R10, margin(offset_of!(Margin, bias)));
             cold.quad(op::CMP, R10, limit);
             cold.quad(op::MOVE_IF_BELOW, R10, limit);
             cold.quad(op::STORE, R10, limit);
             cold.jump().bind(hot.here);
         }
-        hot.quad(op::LOAD, R9, memo(offset_of!(Memo, counter)));
-        hot.increment(beside_counter(0));
+        hot.increment(memo(offset_of!(Memo, accesses)));
     }
 
     /// Counts in the front table. The shadow's value is in r10. With no `cold`, all of it goes in `code`.

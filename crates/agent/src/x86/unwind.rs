@@ -89,6 +89,7 @@ impl Rule {
     }
 
     /// The caller's frame, and where its `pc` is stored.
+    #[inline(always)]
     pub fn step(self, frame: &Frame, read: impl Fn(u64) -> Option<u64>) -> Option<(Frame, u64)> {
         let saved =
             |end: u64, offset: i16| if offset == 0 { Some(frame.bp) } else { read(end.wrapping_add(offset as u64)) };

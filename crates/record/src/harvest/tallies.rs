@@ -1,11 +1,13 @@
-//! The agent's slots, points and lattices, as tallies.
+//! The agent's slots, points, lattices and memos, as tallies.
 
 use super::heap::Usage;
 use super::{Ids, Reader};
 use memops_observed::{Offsets, Tally};
 use memops_profile::Counts;
-use memops_wire::{self as wire, OFFSET_BITS, SMALL_BITS};
+use memops_wire::{self as wire, Lattice, Memo, OFFSET_BITS, Point, SMALL_BITS, Table, Tables};
 use rustc_hash::FxHashMap;
+use std::mem::offset_of;
+use zerocopy::{FromBytes, Immutable};
 
 fn counts(site: &wire::Site, counts: &wire::Counts) -> Counts {
     let along = |direction| if site.direction & direction != 0 { counts.accesses } else { 0 };
@@ -25,10 +27,12 @@ pub fn collect(reader: &Reader, ids: &mut Ids, mut usage: Option<&mut Usage>) ->
     let slots = reader.records(|tables| &tables.slots).filter(|slot| slot.key != 0).map(|slot| {
         let small = u64::from((slot.key as u32).wrapping_sub(1));
         let cell = (small >> SMALL_BITS << OFFSET_BITS) | (small % wire::SMALL_BYTES);
-        wire::Point { cell, site: (slot.key >> 32) as u32, width: 0, counts: slot.counts() }
+        Point { cell, site: (slot.key >> 32) as u32, width: 0, counts: slot.counts() }
     });
     let mut tallies = Merged::default();
-    for point in reader.records(|tables| &tables.points).chain(slots) {
+    let pending = Pending::read(reader);
+    let points = pending.added(reader, |tables| &tables.points, offset_of!(Point, counts), |it| &mut it.counts);
+    for point in points.chain(slots) {
         let (Some(spot), Some((site, record))) = (ids.spot(point.cell), ids.site(point.site)) else { continue };
         let width = u64::from(point.width.max(record.width.into()));
         let offsets = Offsets { first: spot.offset, last: spot.offset, stride: 0 };
@@ -39,7 +43,7 @@ pub fn collect(reader: &Reader, ids: &mut Ids, mut usage: Option<&mut Usage>) ->
         }
         tallies.add(tally);
     }
-    for lattice in reader.records(|tables| &tables.lattices) {
+    for lattice in pending.added(reader, |tables| &tables.lattices, offset_of!(Lattice, counts), |it| &mut it.counts) {
         let (Some(spot), Some((site, record))) = (ids.spot(lattice.first), ids.site(lattice.site)) else { continue };
         let span = lattice.limit.saturating_mul(lattice.stride.unbounded_shr(lattice.stride.trailing_zeros()));
         let offsets = Offsets { first: spot.offset, last: spot.offset.saturating_add(span), stride: lattice.stride };
@@ -54,6 +58,37 @@ pub fn collect(reader: &Reader, ids: &mut Ids, mut usage: Option<&mut Usage>) ->
         tallies.add(tally);
     }
     tallies.tallies
+}
+
+/// The accesses that are still in memos, by the offset in the segment of the counts that they belong to.
+struct Pending(FxHashMap<u64, u64>);
+
+impl Pending {
+    fn read(reader: &Reader) -> Self {
+        let (mut pending, memos) = (FxHashMap::<u64, u64>::default(), &reader.layout.memos);
+        for used in reader.records(|tables| &tables.memo_uses).filter(|used| u64::from(used.memo) < memos.capacity) {
+            let offset = memos.offset + (used.memo as usize * size_of::<Memo>() + offset_of!(Memo, accesses)) as u64;
+            let sum = pending.entry(used.counter.into()).or_default();
+            *sum = reader.segment.records(offset, 1).fold(*sum, u64::wrapping_add);
+        }
+        Self(pending)
+    }
+
+    /// A table's records, which have their `counts` at `field`, with these accesses.
+    fn added<T: FromBytes + Immutable>(
+        &self,
+        reader: &Reader,
+        table: fn(&Tables) -> &Table<T>,
+        field: usize,
+        counts: fn(&mut T) -> &mut wire::Counts,
+    ) -> impl Iterator<Item = T> {
+        let offsets = (table(&reader.layout).offset + field as u64..).step_by(size_of::<T>());
+        reader.records(table).zip(offsets).map(move |(mut record, offset)| {
+            let accesses = &mut counts(&mut record).accesses;
+            *accesses = accesses.wrapping_add(self.0.get(&offset).copied().unwrap_or(0));
+            record
+        })
+    }
 }
 
 #[derive(Default)]
