@@ -12,7 +12,10 @@ pub const ENTRIES: usize = 4096;
 /// The delta of a unit that holds several objects, or a small one. It takes any address out of every lattice.
 pub const MIXED: u64 = 1 << 63;
 /// How many of a site's lattices translated code has at hand. The class picks one.
-pub const WAYS: u64 = 8;
+pub const WAYS: u64 = 16;
+/// From a cell to its way, which is kept in the high half of a byte.
+pub const WAY_SHIFT: u32 = memops_wire::OFFSET_BITS - 4;
+pub const WAY_MASK: u8 = 0xf0;
 pub const REGIONS: usize = 1024;
 pub const REGION_SHIFT: u32 = 21;
 
@@ -31,7 +34,7 @@ pub struct FilterEntry {
     pub period: AtomicU16,
     /// Nonzero when no other thread's cache has the line, so that a write needs no help.
     pub exclusive: AtomicU8,
-    /// The class that `delta` leads to, modulo [`WAYS`].
+    /// The way of the class that `delta` leads to.
     pub way: AtomicU8,
 }
 
@@ -88,7 +91,7 @@ impl Filter {
         self.regions[(start >> REGION_SHIFT) as usize % REGIONS].store(1, Relaxed);
         entry.values.store(leaf.address_of_value(start), Relaxed);
         entry.delta.store(delta, Relaxed);
-        entry.way.store((u64::from(super::class_of(start.wrapping_add(delta))) % WAYS) as u8, Relaxed);
+        entry.way.store((start.wrapping_add(delta) >> WAY_SHIFT) as u8 & WAY_MASK, Relaxed);
         entry.start.store(start, Relaxed);
     }
 

@@ -53,6 +53,8 @@ pub enum Event {
     /// The site's memo does not cover the address, in code for one [`Scope`]. The cache model has seen the access.
     OtherAddress,
     OtherObject,
+    /// The site has taken its cold code many times. The cache model has seen the access.
+    Detours,
     /// The site is not hot yet.
     Warming,
     /// The value is the size of an element.
@@ -154,6 +156,10 @@ fn on_rarer_event(thread: &mut Thread, access: Access, event: Event, value: u64,
             general::add(thread, access, value, width, general::leaf_of(value).value(value), once);
             let scope = if matches!(event, Event::OtherAddress) { Scope::Address } else { Scope::Object };
             memos::on_failure(thread, access, value, scope, back);
+        }
+        Event::Detours => {
+            general::add(thread, access, value, width, general::leaf_of(value).value(value), once);
+            sites::warm_again(access.site, back);
         }
         Event::Warming => {
             range(thread, access, value, width);

@@ -8,31 +8,37 @@ use core::cell::Cell;
 use core::mem::offset_of;
 use memops_wire::PAGE;
 
-/// The lattices that a site used last, as their distances from the thread's empty lattice.
-type Row = [u64; WAYS as usize];
+/// A site's *row* has the lattice that it used last in each way, as its distance from the thread's empty lattice.
+/// Neighbouring sites mostly use the same few ways, so a panel keeps their rows by way. One more spreads the panels over
+/// the processor's cache.
+type Panel = [[u64; PANEL_ROWS]; WAYS as usize + 1];
+const PANEL_ROWS: usize = 16;
 
 /// Two arrays follow it: the rows, and the margins of the thread's memos.
 #[repr(C, align(4096))]
 pub struct SiteCache {
     /// By a hash of site and class, the latest lattice of that pair, as an offset in the segment. Zero is no lattice.
     pub recent: [Cell<u32>; Self::RECENT],
+    /// By the low bits of a site, a counter that wraps as it takes its cold code.
+    pub detours: [Cell<u16>; Self::DETOURS],
 }
 
 impl SiteCache {
     pub const RECENT: usize = 16 << 10;
+    pub const DETOURS: usize = 8 << 10;
 
     /// How many sites can have a row. The first place is for those that have none.
     pub fn rows() -> usize {
-        if super::exact() { (segment::tables().sites.capacity as usize / 16).clamp(1, u16::MAX.into()) } else { 1 }
+        if super::exact() { (segment::tables().sites.capacity as usize / 16).clamp(1, 1 << 15) } else { 1 }
     }
 
     /// From the start of the block, as is the next.
     pub fn row_offset(index: usize) -> usize {
-        offset_of!(Block, site_cache) + size_of::<Self>() + index * size_of::<Row>()
+        offset_of!(Block, site_cache) + size_of::<Self>() + index / PANEL_ROWS * size_of::<Panel>() + index % PANEL_ROWS * 8
     }
 
     pub fn margin_offset(index: usize) -> usize {
-        Self::row_offset(Self::rows()) + index * size_of::<Margin>()
+        Self::row_offset(Self::rows().next_multiple_of(PANEL_ROWS)) + index * size_of::<Margin>()
     }
 
     /// The size of a block with the arrays.

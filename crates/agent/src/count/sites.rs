@@ -29,6 +29,8 @@ struct Heat {
     /// A [`Scope`], or zero until the site is first counted inline.
     scope: AtomicU8,
     row: AtomicU16,
+    /// How often it has reported detours.
+    detours: AtomicU16,
     memo: AtomicU16,
     last_address: AtomicU32,
     last_value: AtomicU32,
@@ -151,8 +153,8 @@ fn usual(heat: &Heat, accesses: u8) -> Usual {
         heat.row.store(next_place(&ROWS_USED, SiteCache::rows()), Relaxed);
     }
     let row = heat.row.load(Relaxed);
-    // A few lines at the edges of an object say little, but a page that it does not fill may be all of it.
-    let needed = if super::models_cache() { accesses / 8 } else { accesses - accesses / 8 };
+    // At first, a few lines at the edges of an object say little. But a page that it does not fill may be all of it.
+    let needed = if super::models_cache() && heat.detours.load(Relaxed) == 0 { accesses / 8 } else { accesses - accesses / 8 };
     if heat.uniform.load(Relaxed) >= needed { Usual::Uniform { row } } else { Usual::Large { row } }
 }
 
@@ -173,6 +175,16 @@ pub fn warm(site: u32, address: u64, back: u64) {
         add(&heat.same_object, heat.last_value.load(Relaxed) == value && value & SMALL == 0);
         heat.last_address.store(address as u32, Relaxed);
         heat.last_value.store(value, Relaxed);
+    }
+}
+
+/// Takes a site whose accesses have changed their kind, or have no one kind. Each new start waits twice as long.
+pub fn warm_again(site: u32, back: u64) {
+    let heat = heat(site);
+    heat.detours.store(heat.detours.load(Relaxed).saturating_add(1), Relaxed);
+    if heat.detours.load(Relaxed).is_power_of_two() {
+        [&heat.accesses, &heat.small, &heat.uniform].into_iter().for_each(|count| count.store(0, Relaxed));
+        translate_again(back);
     }
 }
 

@@ -6,14 +6,15 @@
 //! 2. The address becomes a cell: by the filter's delta if one large object fills the line, or else by the shadow.
 //! 3. A small cell is counted in the thread's front table, and any other in a lattice.
 //!
-//! Only the way that the site mostly went while it warmed up is in the hot code.
+//! Only the way that the site mostly went while it warmed up is in the hot code. A site that often goes another
+//! warms up again.
 
 use super::counting::{WORD_IN_CALL, call, call_stub};
 use super::emit::Condition::{Above, AboveOrEqual, Equal, NotEqual, Sign};
 use super::emit::Size::{Long, Quad};
 use super::emit::{Arithmetic, Emitter, Place, Unbound, at, indexed, op, own, own_element, register};
 use super::{R9, R10, R11, THREAD, refill};
-use crate::count::filter::{ENTRIES, FilterEntry, MIXED, WAYS};
+use crate::count::filter::{ENTRIES, FilterEntry, MIXED, WAY_MASK, WAY_SHIFT};
 use crate::count::memos::Margin;
 use crate::count::{self, Access, Counters, Event, Scope, SiteCache, Usual};
 use crate::sharing;
@@ -37,14 +38,18 @@ pub fn count(hot: &mut Emitter, cold: &mut Emitter, access: Access, usual: Usual
     match usual {
         Usual::Small => {
             look_up(hot);
+            let often = site.report_detours(cold);
             hot.jump_if(Equal).bind(cold.here);
+            site.count_detour(cold, often);
             add_extent_delta(cold);
             site.search_lattices(cold, None);
             site.small(hot, Some(cold));
         }
         Usual::Large { row } => {
             look_up(hot);
+            let often = site.report_detours(cold);
             hot.jump_if(NotEqual).bind(cold.here);
+            site.count_detour(cold, often);
             site.small(cold, None);
             add_extent_delta(hot);
             way_of_cell(hot, R10);
@@ -60,8 +65,10 @@ pub fn count(hot: &mut Emitter, cold: &mut Emitter, access: Access, usual: Usual
             let search = cold.here;
             site.search_lattices(cold, Some(row));
 
+            let often = site.report_detours(cold);
             mixed.bind(cold.here);
             cold.bytes(&[0x49, 0x0f, 0xba, 0xf3, 63]); // btr r11, 63
+            site.count_detour(cold, often);
             find_entry(cold);
             offset_in_unit(cold);
             look_up(cold);
@@ -116,8 +123,8 @@ fn add_extent_delta(code: &mut Emitter) {
 
 fn way_of_cell(code: &mut Emitter, way: usize) {
     code.quad(op::LOAD, way, register(R11));
-    code.shift_right(Quad, way, wire::OFFSET_BITS);
-    code.arithmetic(Long, Arithmetic::And, register(way), WAYS as i32 - 1);
+    code.shift_right(Quad, way, WAY_SHIFT);
+    code.arithmetic(Long, Arithmetic::And, register(way), WAY_MASK.into());
 }
 
 fn in_row(row: u16, way: usize) -> Place {
@@ -157,6 +164,20 @@ impl Site {
 
     fn call(&mut self, code: &mut Emitter, event: Event) {
         self.done.push(call(code, event, self.access));
+    }
+
+    /// Returns the address of a call that takes the access at the address in r11.
+    fn report_detours(&mut self, cold: &mut Emitter) -> u64 {
+        let start = cold.here;
+        self.call(cold, Event::Detours);
+        start
+    }
+
+    /// Notes that the access is not of the site's usual kind, and now and then goes to `often`.
+    fn count_detour(&self, cold: &mut Emitter, often: u64) {
+        let index = self.access.site as usize % SiteCache::DETOURS;
+        cold.decrement_word(own(SITE_CACHE + offset_of!(SiteCache, detours) + 2 * index));
+        cold.jump_if(Equal).bind(often);
     }
 
     /// Leaves the entry's offset in r9, and the address's offset in its unit in r10.

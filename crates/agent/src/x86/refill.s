@@ -83,8 +83,8 @@
     cmovz rcx, rax
     mov gs:[r9 + {delta}], rcx
     add rcx, r11
-    shr rcx, {offset_bits}
-    and ecx, {ways} - 1
+    shr rcx, {way_shift}
+    and ecx, {way_mask}
     mov gs:[r9 + {way}], cl
 .endm
 
