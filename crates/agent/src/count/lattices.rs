@@ -135,10 +135,21 @@ impl SiteCache {
 impl Counters {
     #[inline(always)]
     pub(super) fn add_large(&mut self, block: &Block, access: Access, cell: u64, width: u64, counts: Counts) {
-        let lattice = at(block.site_cache.recent(access.site, class_of(cell)).get());
-        if let Some(position) = position(lattice, cell).filter(|_| lattice.site == access.site) {
-            lattice.limit = lattice.limit.max(position);
-            return if access.width != 0 { add(&mut lattice.counts, counts) } else { count_in(lattice, width, counts) };
+        let mut lattice = at(block.site_cache.recent(access.site, class_of(cell)).get());
+        while lattice.site == access.site {
+            match position(lattice, cell) {
+                Some(position) if access.width != 0 => {
+                    lattice.limit = lattice.limit.max(position);
+                    return add(&mut lattice.counts, counts);
+                }
+                // A single offset has a lattice for each width.
+                Some(position) if lattice.stride != 0 || lattice.max_width == width => {
+                    lattice.limit = lattice.limit.max(position);
+                    return count_in(lattice, width, counts);
+                }
+                _ if lattice.previous == 0 => break,
+                _ => lattice = at(lattice.previous),
+            }
         }
         self.find_lattice(block, access, cell, width, counts);
     }
@@ -166,7 +177,7 @@ impl Counters {
         }
         if kind == Some(ClassKind::Histogram) || is_small_block {
             self.points.add_to_planes(cell, width, access.direction, counts.accesses);
-        } else if access.width != 0 || at(latest).stride != 0 {
+        } else {
             block.site_cache.recent(access.site, class).set(latest);
         }
     }

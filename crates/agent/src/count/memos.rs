@@ -128,7 +128,14 @@ fn is_in_debt(margin: &mut Margin, hits: u64) -> bool {
     margin.debt > MOST_DEBT * cost
 }
 
-fn open(thread: &mut Thread, access: Access, address: u64, value: u32, own: (u16, &mut Margin), scope: Scope) -> Option<()> {
+fn open(
+    thread: &mut Thread,
+    access: Access,
+    address: u64,
+    value: u32,
+    own: (u16, &mut Margin),
+    scope: Scope,
+) -> Option<()> {
     let (block, cell, (index, margin)) = (thread.block, shadow::cell(value, address), own);
     let memo = thread.counters.memos.get(index);
     if margin.record == 0 {

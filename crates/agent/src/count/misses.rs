@@ -3,8 +3,8 @@
 //! Both are seldom in the processor's own cache. Taking misses in batches lets it fetch them side by side. A batch ends
 //! at any system call or fatal signal, so only SIGKILL can lose one.
 
-use super::model::{LINE_SHIFT, LastLevel};
 use super::Access;
+use super::model::{LINE_SHIFT, LastLevel};
 use crate::thread::Thread;
 use memops_wire::{Counts, shadow::SMALL};
 
@@ -53,7 +53,8 @@ pub fn settle(thread: &mut Thread) {
     }
     for (index, missed) in missed.into_iter().enumerate().take(count) {
         let Miss { word, address, value, delta } = counters.misses.queue[index];
-        let (access, counts) = (Access::of(word), Counts { l1_misses: 1, ll_misses: missed.into(), ..Counts::default() });
+        let (access, counts) =
+            (Access::of(word), Counts { l1_misses: 1, ll_misses: missed.into(), ..Counts::default() });
         if value & SMALL != 0 {
             counters.add_small(access.key(address, value), counts);
         } else {

@@ -34,7 +34,10 @@ impl SiteCache {
 
     /// From the start of the block, as is the next.
     pub fn row_offset(index: usize) -> usize {
-        offset_of!(Block, site_cache) + size_of::<Self>() + index / PANEL_ROWS * size_of::<Panel>() + index % PANEL_ROWS * 8
+        offset_of!(Block, site_cache)
+            + size_of::<Self>()
+            + index / PANEL_ROWS * size_of::<Panel>()
+            + index % PANEL_ROWS * 8
     }
 
     pub fn margin_offset(index: usize) -> usize {

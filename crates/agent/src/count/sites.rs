@@ -154,7 +154,8 @@ fn usual(heat: &Heat, accesses: u8) -> Usual {
     }
     let row = heat.row.load(Relaxed);
     // At first, a few lines at the edges of an object say little. But a page that it does not fill may be all of it.
-    let needed = if super::models_cache() && heat.detours.load(Relaxed) == 0 { accesses / 8 } else { accesses - accesses / 8 };
+    let needed =
+        if super::models_cache() && heat.detours.load(Relaxed) == 0 { accesses / 8 } else { accesses - accesses / 8 };
     if heat.uniform.load(Relaxed) >= needed { Usual::Uniform { row } } else { Usual::Large { row } }
 }
 

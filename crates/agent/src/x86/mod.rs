@@ -22,8 +22,8 @@ mod unwind;
 mod vector;
 
 pub use branch::{Landing, entry_of, patch};
-pub use lookup::{LOOKUP_BYTES, Lookup, Returns};
 pub use cpuid::answer_cpuid;
+pub use lookup::{LOOKUP_BYTES, Lookup, Returns};
 pub use sets::{contains, move_to_front, prefetch};
 pub use signal_frame::{Interrupted, SignalContext, SignalFrame};
 pub use stubs::{NOT_MADE, clone_thread, exit_thread, guarded_copy, program_syscall, run_on_own_stack, signal_entry};

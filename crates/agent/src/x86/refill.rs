@@ -58,6 +58,10 @@ unsafe extern "C" {
 
 /// The stub for code that is translated now, if there is one for the process as it is.
 pub fn stub() -> Option<u64> {
-    let stub = if count::models_cache() { count::has_usual_model().then_some(&memops_refill_line)? } else { &memops_refill_page };
+    let stub = if count::models_cache() {
+        count::has_usual_model().then_some(&memops_refill_line)?
+    } else {
+        &memops_refill_page
+    };
     (!sharing::is_on()).then(|| stubs::address(stub))
 }

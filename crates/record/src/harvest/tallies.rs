@@ -29,7 +29,8 @@ pub fn collect(reader: &Reader, ids: &mut Ids, mut usage: Option<&mut Usage>) ->
         let cell = (small >> SMALL_BITS << OFFSET_BITS) | (small % wire::SMALL_BYTES);
         Point { cell, site: (slot.key >> 32) as u32, width: 0, counts: slot.counts() }
     });
-    let mut tallies = Merged::default();
+    let is_threaded = reader.records(|tables| &tables.threads).nth(1).is_some();
+    let mut tallies = Merged { tallies: Vec::new(), indexes: is_threaded.then(FxHashMap::default) };
     let pending = Pending::read(reader);
     let points = pending.added(reader, |tables| &tables.points, offset_of!(Point, counts), |it| &mut it.counts);
     for point in points.chain(slots) {
@@ -91,16 +92,19 @@ impl Pending {
     }
 }
 
-#[derive(Default)]
 struct Merged {
     tallies: Vec<Tally>,
-    indexes: FxHashMap<(u32, u32, Offsets, u64, u64), u32>,
+    /// One thread has too few equal tallies to pay for this.
+    indexes: Option<FxHashMap<Key, u32>>,
 }
+
+type Key = (u32, u32, Offsets, u64, u64);
 
 impl Merged {
     fn add(&mut self, tally: Tally) {
+        let Some(indexes) = &mut self.indexes else { return self.tallies.push(tally) };
         let key = (tally.site.0, tally.class.0, tally.offsets, tally.min_width, tally.max_width);
-        let index = *self.indexes.entry(key).or_insert(self.tallies.len() as u32);
+        let index = *indexes.entry(key).or_insert(self.tallies.len() as u32);
         match self.tallies.get_mut(index as usize) {
             Some(known) => known.counts += tally.counts,
             None => self.tallies.push(tally),
