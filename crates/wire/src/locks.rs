@@ -29,6 +29,8 @@ numbered! {
         /// Takes it, and waits without the kernel.
         Spin,
         Release,
+        /// Gives it up to waiters that need no call of the kernel.
+        EndSpin,
         /// Wakes its waiters without having held it.
         Wake,
         /// The part of an inlined lock that runs only when it is contended.

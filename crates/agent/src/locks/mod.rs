@@ -117,7 +117,7 @@ pub fn watches(function: u8) -> (bool, bool) {
         Some(Function(_, Action::Lock)) => (!count::exact(), count::exact()),
         Some(Function(_, Action::Release)) => (count::exact(), !count::exact()),
         Some(Function(_, Action::Take | Action::Try)) => (false, true),
-        Some(Function(_, Action::SlowTake | Action::SlowWake)) => (true, false),
+        Some(Function(_, Action::SlowTake | Action::SlowWake | Action::EndSpin)) => (true, false),
         Some(Function(_, Action::Wake)) => (count::exact(), false),
         None => (false, false),
     }
@@ -140,7 +140,7 @@ fn enter(thread: &mut Thread, call: Call) {
     let Function(kind, action) = call.function;
     match action {
         Action::Take => thread.locks.state().release(thread.hook.arguments[1]),
-        Action::Release => thread.locks.state().release(call.address),
+        Action::Release | Action::EndSpin => thread.locks.state().release(call.address),
         // glibc's spinlock is 1 when it is free.
         Action::Spin if os::read::<u32>(call.address) != Some(1) => {
             let target = target(thread, call.address, kind, Sight::EveryCall, call.caller);
@@ -159,7 +159,7 @@ fn enter(thread: &mut Thread, call: Call) {
         }
         _ => {}
     }
-    if matches!(action, Action::Release | Action::Wake) {
+    if matches!(action, Action::Release | Action::Wake | Action::EndSpin) && count::exact() {
         access(thread, call.caller, call.address);
     }
 }

@@ -1,6 +1,7 @@
 //! The code that counts a hot site's access without leaving translated code.
 //!
-//! It has three steps, and leaves any miss to the agent:
+//! A site with a [memo](crate::count::memos) checks the filter and then that. Any other has three steps, and leaves any
+//! miss to the agent:
 //!
 //! 1. The thread's filter says that the line is in the modelled cache.
 //! 2. The address becomes a cell: by the filter's delta if one large object fills the line, or else by the shadow.
