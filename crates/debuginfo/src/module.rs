@@ -87,9 +87,10 @@ impl Module {
     /// Finds and indexes the debug info now, so that later queries need not. Meant for a background thread.
     pub fn prefetch(&self) {
         self.image.symbols();
-        if let Some(dwarf) = self.image.dwarf() {
+        if let Some(types) = self.image.types() {
             self.kept();
-            dwarf.catalog();
+            types.dwarf.catalog();
+            types.typedefs();
         }
     }
 

@@ -50,7 +50,8 @@ impl ProcessNames<'_> {
     fn name_site(&self, site: SiteId) -> SiteTotals {
         let mut totals = SiteTotals::default();
         let mut nameless = Vec::new();
-        for &tally in self.by_site.get(site.index()).iter().filter(|tally| tally.counts != Counts::default()) {
+        let tallies = self.by_site.gather(site.index());
+        for tally in tallies.iter().filter(|tally| tally.counts != Counts::default()) {
             if matches!(self.class(tally.class), Class::Stack) {
                 totals.stack_accesses += weight(tally);
                 continue;

@@ -2,9 +2,11 @@
 
 use crate::Namer;
 use crate::modules::ModuleNames;
+use crate::tables::Tables;
 use memops_observed::{Module, Operand};
+use memops_profile::Mode;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 type Code = (Arc<ModuleNames>, Vec<u64>);
 
@@ -17,16 +19,20 @@ impl Namer {
     pub fn anticipate(&self, module: &Module, addresses: Vec<u64>) {
         let queue = self.ahead.0.get_or_init(|| {
             let (queue, work) = mpsc::channel();
-            _ = std::thread::Builder::new().name("data flow".into()).spawn(move || analyse(work));
+            // Only a recording of accesses shows the line of each instruction.
+            let tables = (self.mode == Mode::Exact).then(|| self.tables.clone());
+            _ = std::thread::Builder::new().name("data flow".into()).spawn(move || analyse(work, tables.as_deref()));
             queue
         });
         _ = queue.send((self.modules.open(module).0, addresses));
     }
 }
 
-fn analyse(work: Receiver<Code>) {
+fn analyse(work: Receiver<Code>, tables: Option<&Mutex<Tables>>) {
     for (names, addresses) in work {
-        let wanted = names.debug().map(|debug| debug.prefetch_code(addresses));
-        wanted.into_iter().flatten().for_each(|address| _ = names.testimony(address, Operand::Memory));
+        for address in names.debug().map(|debug| debug.prefetch_code(addresses)).unwrap_or_default() {
+            names.testimony(address, Operand::Memory);
+            tables.inspect(|tables| _ = names.frames(address, false, tables));
+        }
     }
 }

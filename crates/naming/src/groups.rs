@@ -23,6 +23,11 @@ impl<'a> Groups<'a> {
         Self { tallies, starts }
     }
 
+    /// A copy of a group. Its tallies lie far apart, and a loop that only copies has their cache misses overlap.
+    pub fn gather(&self, key: usize) -> Vec<Tally> {
+        self.get(key).iter().map(|&tally| *tally).collect()
+    }
+
     pub fn get(&self, key: usize) -> &[&'a Tally] {
         &self.tallies[self.starts[key]..self.starts[key + 1]]
     }

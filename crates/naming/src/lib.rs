@@ -40,7 +40,7 @@ use memops_profile::{Mode, Pool, Profile, Run};
 use modules::Modules;
 use process::ProcessNames;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tables::Tables;
 
 #[derive(Clone, Debug, Default)]
@@ -54,14 +54,14 @@ pub struct Namer {
     mode: Mode,
     modules: Modules,
     ahead: ahead::Ahead,
-    tables: Mutex<Tables>,
+    tables: Arc<Mutex<Tables>>,
     processes: Mutex<Pool>,
 }
 
 impl Namer {
     pub fn new(mode: Mode, options: Options) -> Self {
         let modules = Modules::new(Finder::from_env(options.debug_dirs));
-        Self { mode, modules, ahead: Default::default(), tables: Mutex::default(), processes: Mutex::default() }
+        Self { mode, modules, ahead: Default::default(), tables: Arc::default(), processes: Mutex::default() }
     }
 
     /// Starts to read a module's debug info in the background, and returns at once.
@@ -76,6 +76,7 @@ impl Namer {
     pub fn add(&self, observation: Observation) {
         let process = ProcessNames::new(self, &observation).into_process();
         lock(&self.processes).add(process);
+        rayon::spawn(|| drop(observation));
     }
 
     /// The profile, with its processes in the order of their start. The namer is of no more use.

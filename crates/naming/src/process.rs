@@ -14,7 +14,7 @@ use crate::join::{Named, Touch, Verdict};
 use crate::mappings::Mappings;
 use crate::modules::ModuleNames;
 use crate::object::Object;
-use crate::statics::Data;
+use crate::statics::{Data, Global};
 use crate::types::Ty;
 use crate::{Namer, lock};
 use memops_observed::{Class, ClassId, FileAddr, ModuleId, Observation, Offsets, SiteId, Tally};
@@ -32,6 +32,8 @@ pub(crate) struct ProcessNames<'a> {
     testimonies: Vec<OnceLock<Arc<Testimony>>>,
     /// By class. Empty for those that are not on the heap.
     pub objects: Vec<Object>,
+    /// By class. Empty for those that are not static data.
+    pub variables: Vec<Vec<Global>>,
     /// Surveyed when first needed.
     pub mappings: OnceLock<Mappings>,
     /// By call.
@@ -58,20 +60,23 @@ impl<'a> ProcessNames<'a> {
                 .collect(),
             testimonies: vec![OnceLock::new(); observation.sites.len()],
             objects: Vec::new(),
+            variables: Vec::new(),
             mappings: OnceLock::new(),
             stacks: OnceLock::new(),
         };
         names.question_sites();
-        names.objects = names.survey_heap();
+        (names.objects, names.variables) = rayon::join(|| names.survey_heap(), || names.survey_statics());
         names
     }
 
     pub fn into_process(self) -> Process {
-        let mut sites = Vec::new();
-        let mut process = rayon::in_place_scope(|scope| {
+        let (mut advice, mut sites) = (None, Vec::new());
+        let rest = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| advice = self.advice());
             scope.spawn(|_| sites = self.name_sites());
             self.without_accesses()
         });
+        let mut process = Process { advice, ..rest };
         self.add_accesses(sites, &mut process);
         process
     }
@@ -90,7 +95,6 @@ impl<'a> ProcessNames<'a> {
             locks: self.locks(),
             malloc: self.malloc(),
             sharing: self.sharing(),
-            advice: self.advice(),
             samples: self.observation.sampled.samples,
             cpu: self.cpu(),
             incidents: incidents.collect(),
@@ -136,7 +140,7 @@ impl<'a> ProcessNames<'a> {
     pub fn name_touch(&self, touch: Touch, class: ClassId) -> (Named, Verdict) {
         match self.class(class) {
             Class::Heap { .. } => touch.in_block(&self.objects[class.index()]),
-            Class::Static { start } => self.name_static(touch, *start),
+            Class::Static { start } => self.name_static(touch, *start, &self.variables[class.index()]),
             // A sample has this class when its instruction overwrote the pointer.
             Class::Overflow if self.namer.mode == Mode::Sample => (touch.by_code(), Verdict::Untested),
             Class::Overflow => (touch.by_code().or_unknown(UnknownReason::Overflow), Verdict::Untested),
@@ -145,19 +149,25 @@ impl<'a> ProcessNames<'a> {
         }
     }
 
-    fn name_static(&self, touch: Touch, start: FileAddr) -> (Named, Verdict) {
+    fn name_static(&self, touch: Touch, start: FileAddr, known: &[Global]) -> (Named, Verdict) {
         let address = |offset: u64| start.address.wrapping_add(offset);
         let offsets =
             Offsets { first: address(touch.offsets.first), last: address(touch.offsets.last), ..touch.offsets };
+        let in_variable = |global: &Global| match &global.root {
+            _ if !global.bytes.contains(&offsets.last) => (touch.by_code(), Verdict::Untested),
+            Some(root) => Touch { offsets, ..touch }.in_variable(root, &global.name),
+            None => (touch.by_code().or_unknown(UnknownReason::NoDebugInfo), Verdict::Untested),
+        };
+        let nearest = known[..known.partition_point(|global| global.bytes.start <= offsets.first)].last();
+        if let Some(global) = nearest.filter(|global| global.bytes.contains(&offsets.first)) {
+            return in_variable(global);
+        }
         let by_code = match self.data_at(start, touch.offsets.first) {
-            Data::Variable(global) if global.bytes.contains(&offsets.last) => match &global.root {
-                Some(root) => return Touch { offsets, ..touch }.in_variable(root, &global.name),
-                None => touch.by_code().or_unknown(UnknownReason::NoDebugInfo),
-            },
+            Data::Variable(global) => return in_variable(&global),
             Data::Compiler => (start.module)
                 .and_then(|module| self.modules[module.index()].table_words(offsets.first, offsets.last))
                 .unwrap_or_else(|| touch.by_code().or_unknown(UnknownReason::CompilerData)),
-            _ => touch.by_code(),
+            Data::Unknown => touch.by_code(),
         };
         (by_code, Verdict::Untested)
     }

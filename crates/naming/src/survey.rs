@@ -3,9 +3,9 @@
 use crate::object::{Object, Survey};
 use crate::process::ProcessNames;
 use crate::root::Root;
-use crate::statics::Data;
+use crate::statics::{Data, Global};
 use crate::types::Ty;
-use memops_observed::{CallId, Class, Tally};
+use memops_observed::{CallId, Class};
 use memops_profile::TypeId;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -16,12 +16,12 @@ const MOST_WRAPPERS: usize = 8;
 impl ProcessNames<'_> {
     pub fn survey_heap(&self) -> Vec<Object> {
         let classes = self.observation.classes.par_iter().enumerate().with_min_len(16).with_max_len(64);
-        let mut objects: Vec<_> = classes.map(|(at, class)| self.survey(class, self.by_class.get(at))).collect();
+        let mut objects: Vec<_> = classes.map(|(at, class)| self.survey(class, at)).collect();
         self.spread_arrays(&mut objects);
         objects
     }
 
-    fn survey(&self, class: &Class, tallies: &[&Tally]) -> Object {
+    fn survey(&self, class: &Class, index: usize) -> Object {
         let Class::Heap { stack, stats, .. } = class else { return Object::default() };
         let mut survey = Survey::new(stats);
         let calls = std::iter::successors(*stack, |call| self.observation.calls[call.index()].caller);
@@ -36,7 +36,7 @@ impl ProcessNames<'_> {
             let Some(skipped) = result.returned else { break };
             header += skipped;
         }
-        for tally in tallies {
+        for tally in &self.by_class.gather(index) {
             if let Some(claim) = self.testimony(tally.site).claim() {
                 survey.add(claim, tally);
             }
@@ -87,23 +87,33 @@ impl ProcessNames<'_> {
         counts
     }
 
-    fn accessed_variables(&self) -> Vec<Root> {
-        let mut variables = FxHashMap::default();
-        for (at, class) in self.observation.classes.iter().enumerate() {
-            let Class::Static { start } = class else { continue };
+    /// For each class, the variables in it that were accessed, in address order.
+    pub fn survey_statics(&self) -> Vec<Vec<Global>> {
+        let variables_in = |(at, class): (usize, &Class)| {
+            let Class::Static { start } = class else { return Vec::new() };
             let mut offsets: Vec<_> = self.by_class.get(at).iter().map(|tally| tally.offsets.first).collect();
             offsets.sort_unstable();
             offsets.dedup();
-            let mut last = 0..0;
+            let mut found: Vec<Global> = Vec::new();
             for offset in offsets {
-                if !last.contains(&start.address.wrapping_add(offset))
+                if found.last().is_none_or(|last| !last.bytes.contains(&start.address.wrapping_add(offset)))
                     && let Data::Variable(global) = self.data_at(*start, offset)
                 {
-                    variables.extend(global.root.map(|root| ((start.module, global.bytes.start), root)));
-                    last = global.bytes;
+                    found.push(global);
                 }
             }
+            found
+        };
+        self.observation.classes.par_iter().enumerate().with_min_len(16).with_max_len(64).map(variables_in).collect()
+    }
+
+    fn accessed_variables(&self) -> Vec<Root> {
+        let mut roots = FxHashMap::default();
+        for (class, variables) in self.observation.classes.iter().zip(&self.variables) {
+            let Class::Static { start } = class else { continue };
+            roots
+                .extend(variables.iter().filter_map(|global| Some(((start.module, global.bytes.start), global.root?))));
         }
-        variables.into_values().collect()
+        roots.into_values().collect()
     }
 }

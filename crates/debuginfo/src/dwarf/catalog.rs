@@ -118,16 +118,7 @@ fn name_hash(name: &[u8]) -> u64 {
 
 impl Catalog {
     pub(super) fn load(dwarf: &Dwarf) -> Self {
-        let slot = dwarf.slot("catalog");
-        if let Some(rows) = slot.as_ref().and_then(|slot| <[Row]>::ref_from_bytes(slot.get()?).ok()) {
-            return Self(rows.into());
-        }
-        let rows = Self::read(dwarf);
-        // A later run must find the damage too, in order to warn of it.
-        if let Some(slot) = slot.filter(|_| dwarf.warnings.is_empty()) {
-            slot.put(rows.as_bytes());
-        }
-        Self(rows.into())
+        Self(dwarf.kept_rows("catalog", || Self::read(dwarf)))
     }
 
     fn read(dwarf: &Dwarf) -> Vec<Row> {

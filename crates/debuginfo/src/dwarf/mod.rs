@@ -26,6 +26,7 @@ use gimli::{Section, UnitSectionOffset, UnitType};
 use lines::Lines;
 use rustc_hash::{FxHashMap, FxHashSet};
 use sections::sections;
+use std::borrow::Cow;
 use std::hash::Hash;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -216,6 +217,23 @@ impl Dwarf {
         let reader = Stamp::new(&std::fs::metadata("/proc/self/exe").ok()?);
         let bytes = self.units.iter().map(|(_, unit)| unit.header.length_including_self()).sum();
         Slot::new(self.finder.store.as_deref(), bytes, (reader, self.stamps, purpose))
+    }
+
+    /// The rows that an earlier run kept for this purpose, or else those that `read` gives.
+    pub fn kept_rows<T>(&self, purpose: &str, read: impl FnOnce() -> Vec<T>) -> Cow<'static, [T]>
+    where
+        T: Clone + FromBytes + IntoBytes + Immutable,
+    {
+        let slot = self.slot(purpose);
+        if let Some(rows) = slot.as_ref().and_then(|slot| <[T]>::ref_from_bytes(slot.get()?).ok()) {
+            return rows.into();
+        }
+        let rows = read();
+        // A later run must find any damage too, in order to warn of it.
+        if let Some(slot) = slot.filter(|_| self.warnings.is_empty()) {
+            slot.put(rows.as_bytes());
+        }
+        rows.into()
     }
 
     /// What all the units define. The first call reads every one of them.

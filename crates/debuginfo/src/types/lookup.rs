@@ -4,7 +4,9 @@ use super::Types;
 use super::build::{own_name, unqualified};
 use crate::dwarf::{Entry, EntryId};
 use crate::{Language, Shape, TypeId};
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
+use std::hash::BuildHasher;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// What follows the last `::` outside brackets.
 fn last_part(name: &str) -> &str {
@@ -81,24 +83,37 @@ impl Types {
         if ty.language == Language::Rust || !matches!(ty.shape, Shape::Record { .. }) {
             return Vec::new();
         }
-        let typedefs = self.typedefs.get_or_init(|| {
-            let mut typedefs = FxHashMap::<_, Vec<_>>::default();
-            for (entry, record) in self.record_typedefs() {
-                typedefs.entry(likeness(&record)).or_default().push(entry.id);
-            }
-            typedefs
-        });
         let same =
-            |&&typedef: &&EntryId| self.of(typedef).is_some_and(|of| self.stored(of).layout == self.stored(id).layout);
-        let names =
-            self.entry(id).and_then(|record| typedefs.get(&likeness(&record))).into_iter().flatten().filter(same);
-        sorted(names.filter_map(|&typedef| self.dwarf.entry(typedef)?.qualified_name()).collect())
+            |&typedef: &EntryId| self.of(typedef).is_some_and(|of| self.stored(of).layout == self.stored(id).layout);
+        let Some(key) = self.entry(id).map(|record| likeness(&record)) else { return Vec::new() };
+        let from_key = &self.typedefs()[self.typedefs().partition_point(|typedef| typedef.likeness < key)..];
+        let alike = from_key.iter().take_while(|typedef| typedef.likeness == key).map(|typedef| typedef.entry);
+        sorted(alike.filter(same).filter_map(|typedef| self.dwarf.entry(typedef)?.qualified_name()).collect())
+    }
+
+    /// Every typedef of a record, in order. Making the list opens nearly every unit, so it is kept for later runs.
+    pub fn typedefs(&self) -> &[Typedef] {
+        let read = || {
+            let describe =
+                |(typedef, record): (Entry, Entry)| Typedef { likeness: likeness(&record), entry: typedef.id };
+            let mut all: Vec<_> = self.record_typedefs().map(describe).collect();
+            all.sort_unstable();
+            all
+        };
+        self.typedefs.get_or_init(|| self.dwarf.kept_rows("typedefs", read))
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(crate) struct Typedef {
+    likeness: u64,
+    entry: EntryId,
+}
+
 /// Equal for all entries of one record. Unlike its qualified name, this takes no pass over its unit.
-fn likeness(record: &Entry) -> String {
-    record.name().map_or_else(|| record.number(gimli::DW_AT_decl_line).unwrap_or(0).to_string(), str::to_owned)
+fn likeness(record: &Entry) -> u64 {
+    FxBuildHasher.hash_one(record.name().ok_or_else(|| record.number(gimli::DW_AT_decl_line)))
 }
 
 fn sorted(mut names: Vec<String>) -> Vec<String> {

@@ -15,7 +15,7 @@ pub(crate) use pointers::{Extent, Referent};
 use crate::dwarf::{Dwarf, Entry, EntryId};
 use crate::shared::Cache;
 use crate::{Shape, Type, TypeId};
-use rustc_hash::FxHashMap;
+use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::OnceLock;
 
@@ -29,8 +29,7 @@ pub(crate) struct Types {
     by_key: Cache<(u64, u64), TypeId>,
     /// The definition of each record that some unit only declares.
     definitions: Cache<String, Option<EntryId>>,
-    /// The typedefs of each record name.
-    typedefs: OnceLock<FxHashMap<String, Vec<EntryId>>>,
+    typedefs: OnceLock<Cow<'static, [lookup::Typedef]>>,
 }
 
 struct Stored {

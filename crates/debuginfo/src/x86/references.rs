@@ -35,21 +35,17 @@ impl References {
                 words.filter(|word| code.contains(word)).for_each(|word| note(word, None));
                 continue;
             }
-            for (at, &[opcode, ref number @ ..]) in section.bytes.array_windows::<5>().enumerate() {
+            for at in positions(section.bytes, may_precede_distance) {
+                let Some(&[opcode, ref number @ ..]) = section.bytes[at..].first_chunk::<5>() else { break };
                 let end = section.addresses.start.wrapping_add(at as u64 + 5);
-                let number = i32::from_le_bytes(*number);
-                let target = end.wrapping_add_signed(number.into());
+                let target = end.wrapping_add_signed(i32::from_le_bytes(*number).into());
                 if code.contains(&target) {
-                    match (section.bytes.get(at.wrapping_sub(1)), opcode) {
-                        (_, 0xe8 | 0xe9) | (Some(0x0f), 0x80..=0x8f) => note(target, Some(end)),
-                        // An operand that counts from the instruction pointer.
-                        _ if opcode & 0xc7 == 0x05 => note(target, None),
-                        _ => {}
-                    }
+                    note(target, (!is_relative_operand(opcode)).then_some(end));
                 }
-                if is_fixed && code.contains(&(number as u64)) {
-                    note(number as u64, None);
-                }
+            }
+            if is_fixed {
+                let numbers = section.bytes.array_windows().map(|&number| i32::from_le_bytes(number) as u64);
+                numbers.filter(|number| code.contains(number)).for_each(|number| note(number, None));
             }
         }
         Self(functions)
@@ -67,4 +63,26 @@ impl References {
         );
         Some(calls)
     }
+}
+
+/// Whether a ModRM byte says that its operand counts from the instruction pointer.
+fn is_relative_operand(byte: u8) -> bool {
+    byte & 0xc7 == 0x05
+}
+
+/// Whether `byte` may be that of such an operand, or end the opcode of a call, a jump or a branch.
+fn may_precede_distance(previous: u8, byte: u8) -> bool {
+    is_relative_operand(byte) | (byte & 0xfe == 0xe8) | ((previous == 0x0f) & (byte & 0xf0 == 0x80))
+}
+
+/// Where `test` holds for a byte and the one before it. This takes no branch for each byte, which would mispredict.
+fn positions(bytes: &[u8], test: impl Fn(u8, u8) -> bool) -> impl Iterator<Item = usize> {
+    (0..bytes.len()).step_by(u64::BITS as usize).flat_map(move |start| {
+        let (mut previous, mut mask) = (start.checked_sub(1).map_or(0, |at| bytes[at]), 0);
+        for (bit, &byte) in bytes[start..].iter().take(u64::BITS as usize).enumerate() {
+            mask |= u64::from(test(std::mem::replace(&mut previous, byte), byte)) << bit;
+        }
+        let masks = std::iter::successors(Some(mask), |mask| Some(mask & mask.wrapping_sub(1)));
+        masks.take_while(|&mask| mask != 0).map(move |mask| start + mask.trailing_zeros() as usize)
+    })
 }

@@ -11,7 +11,8 @@ const TYPES: usize = 3000;
 /// A `program` with enough debug info to be worth keeping.
 fn build(folder: &Folder, prefix: &str) {
     let define = |at| format!("struct {prefix}{at} {{ int a, b, c, d, e; }} variable{at};\n");
-    fs::write(folder.path("many.c"), (0..TYPES).map(define).collect::<String>() + "int main() {}").unwrap();
+    let last = format!("typedef struct {prefix}0 {prefix}0_t; int main() {{ {prefix}0_t unused; }}");
+    fs::write(folder.path("many.c"), (0..TYPES).map(define).collect::<String>() + &last).unwrap();
     folder.run("gcc -g -gz -Wl,--build-id=0x01020304 many.c -o program");
 }
 
@@ -22,9 +23,11 @@ fn answers(folder: &Folder, store: Option<&Path>) -> (Vec<String>, Vec<String>) 
         Static::Variable(variable) => Some(format!("{} {}", module.ty(variable.ty?).name, variable.name)),
         _ => None,
     };
-    let variables = section(&folder.path("program"), ".bss").step_by(1024).filter_map(typed).collect();
+    let variables: Vec<_> = section(&folder.path("program"), ".bss").step_by(1024).filter_map(typed).collect();
     assert_eq!(module.warnings(), [""; 0]);
-    (module.type_names(), variables)
+    let names = module.type_names();
+    assert_eq!(module.aliases(module.find_types(&names[0])[0]), [names[0].clone() + "_t"]);
+    (names, variables)
 }
 
 /// Each with its inode.
@@ -40,23 +43,23 @@ fn answers_are_the_same_whatever_the_store_holds() {
     let folder = Folder::new();
     build(&folder, "old");
     let (store, expected) = (folder.path("store"), answers(&folder, None));
-    assert!(expected.0.len() == TYPES && expected.1.len() > 10);
+    assert!(expected.0.len() == TYPES + 1 && expected.1.len() > 10);
     let check = |case| assert!(answers(&folder, Some(&store)) == expected, "{case}");
 
     std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(|| check("filled at the same time"))));
     let kept = entries(&store);
-    assert_eq!(kept.len(), 2, "a section and the catalog");
+    assert_eq!(kept.len(), 3, "a section, the catalog and the typedefs");
     check("filled");
     assert_eq!(entries(&store), kept, "nothing is made again");
 
     let contents: Vec<_> = kept.iter().map(|(path, _)| fs::read(path).unwrap()).collect();
-    let flipped = |bytes: &[u8]| [&bytes[..100], &[0x55; 400], &bytes[500..]].concat();
+    let flipped = |bytes: &[u8]| [&bytes[..8], &[0x55; 8], &bytes[16..]].concat();
     type Damage<'a> = &'a dyn Fn(usize) -> Vec<u8>;
     let damages: [(&str, Damage); 4] = [
         ("changed", &|at| flipped(&contents[at])),
-        ("cut", &|at| contents[at][..2400].to_vec()),
+        ("cut", &|at| contents[at][..contents[at].len() / 2].to_vec()),
         ("empty", &|_| Vec::new()),
-        ("swapped", &|at| contents[1 - at].clone()),
+        ("swapped", &|at| contents[(at + 1) % 3].clone()),
     ];
     for (case, damage) in damages {
         for (at, (path, _)) in kept.iter().enumerate() {
