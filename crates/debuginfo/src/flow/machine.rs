@@ -87,11 +87,7 @@ impl Machine {
     /// Adds values. When the terms are too many, those that cannot be a pointer become one unknown multiple.
     fn add(&mut self, parts: impl Iterator<Item = (Value, i32)> + Clone, constant: i64) -> Value {
         if let Some(sum) = self.values.sum(parts.clone(), constant) {
-            // In `x - n * (x / n)`, what was added to `x` says nothing about the remainder, and so nothing about which
-            // array of a record it indexes.
-            let is_remainder = self.values.quotient(sum).is_some_and(|quotient| quotient.factor < 0)
-                && self.values.form(sum.form).terms().iter().any(|term| term.1 == 1);
-            return if is_remainder { self.fresh(Origin::Remainder(sum)) } else { sum };
+            return self.remainder(sum).unwrap_or(sum);
         }
         let (mut kept, mut stride, mut offset) = (Vec::new(), 0, constant);
         for (value, factor) in parts {
@@ -105,6 +101,18 @@ impl Machine {
         }
         kept.push((self.multiple(stride), 1));
         self.values.sum(kept, offset).unwrap_or_else(|| self.fresh(Origin::Unknown))
+    }
+
+    /// In `x - n * (x / n)`, what was added to `x` says nothing about the remainder, and so nothing about which array of
+    /// a record it indexes. A compiler may add it before the subtraction or after.
+    fn remainder(&mut self, sum: Value) -> Option<Value> {
+        let dividend = self.values.quotient(sum).filter(|quotient| quotient.factor < 0)?.dividend;
+        let rest = self.values.without_quotients(sum);
+        rest.terms().iter().find(|term| term.1 == 1)?;
+        Some(match rest == self.values.form(dividend.form) {
+            true => self.multiple(1).plus(sum.offset.wrapping_sub(dividend.offset)),
+            false => self.fresh(Origin::Remainder(sum)),
+        })
     }
 
     fn product(&mut self, one: Value, other: Value) -> Value {

@@ -13,6 +13,9 @@ use crate::x86::WORD;
 use crate::{ScalarKind, Shape, Source};
 use smallvec::SmallVec;
 
+/// An index into a static array is believed to start fewer than this many elements in, as those of an unrolled loop do.
+const MOST_UNROLLED: i64 = 8;
+
 /// How directly a view speaks of a step. When views disagree, the lowest wins.
 ///
 /// Variables come first, from the step's own inlined call outwards, and one that holds the value at the step before
@@ -184,10 +187,16 @@ impl Query<'_> {
         };
         let variable = self.image.described(at)?;
         let offset = (at.address - variable.start.address) as i64;
-        // An index less a constant starts before its array, at the end of whatever lies there.
-        if let Some(stride) = self.strides(index).min().filter(|&stride| stride > 0 && offset as u64 >= stride) {
+        // An index less a constant, as in `handlers[c - 'a']`, starts before its array, in whatever lies there.
+        if let Some(stride) = self.strides(index).min().filter(|&stride| stride > 0 && offset as u64 >= stride)
+            && !index.terms().iter().all(|term| self.analysis.first_value(term.0).is_some())
+        {
             let next = self.image.described(Global { address: at.address.saturating_add(stride), ..at });
-            next.is_none_or(|next| next.start == variable.start).then_some(())?;
+            let is_far_in = match self.types.get(variable.ty).shape {
+                Shape::Array { element, .. } => offset / self.types.size(element).max(1) >= MOST_UNROLLED,
+                _ => false,
+            };
+            (!is_far_in && next.is_none_or(|next| next.start == variable.start)).then_some(())?;
         }
         Some(View { global: Some(variable.start), ..View::new(variable.ty, offset, Extent::One, Source::Static) })
     }

@@ -1,7 +1,7 @@
 //! Indices such as `a[i % n]`, where a loop keeps the address of `a[i]` and takes whole turns of the array off it.
 
 use super::query::{Chosen, Query};
-use super::values::{Origin, Spot, Value};
+use super::values::{Spot, Value};
 use super::view::{Located, View};
 use crate::types::Extent;
 use crate::{Index, Shape, TypeId};
@@ -10,22 +10,14 @@ impl Query<'_> {
     /// The views of an address that includes a remainder, if without the turns it walks an array as long as one turn.
     pub fn choose_wrapped(&self, address: Value, spot: Spot, width: u64) -> Option<Chosen> {
         let (form, offset, turns) = self.analysis.trace.values.without_turns(address)?;
-        let (turn, first) = (u64::from(turns.factor.unsigned_abs()), self.first_value(turns.dividend));
+        let (turn, dividend) = (u64::from(turns.factor.unsigned_abs()), turns.dividend);
+        let first = dividend.node().and_then(|node| self.analysis.first_value(node)?.checked_add(dividend.offset));
         let views = self.views_of(&form, offset, spot).into_iter();
         let entered = views.filter_map(|(view, rank)| Some((self.entering(view, turn, first)?, rank)));
         let mut found = self.settle(entered.collect(), width);
         let is_turn = |Index { stride, count }| count.and_then(|count| count.checked_mul(stride)) == Some(turn);
         found.retain(|found: &mut Located| found.index.is_some_and(is_turn));
         (!found.is_empty()).then_some(found)
-    }
-
-    /// The constant that a loop counter starts from.
-    fn first_value(&self, counter: Value) -> Option<i64> {
-        let node = counter.node()?;
-        let Origin::Join(inputs) = self.analysis.trace.values.origin(node) else { return None };
-        let mut starts = inputs.iter().map(|input| input.0).filter(|start| start.node() != Some(node));
-        let first = starts.next().filter(|first| first.is_constant() && starts.all(|other| other == *first))?;
-        first.offset.checked_add(counter.offset)
     }
 
     /// The view, moved to the first element of the array of `turn` bytes that it lies in. `first` is the first `i`.

@@ -143,7 +143,6 @@ impl Value {
 
 #[derive(Clone, Copy)]
 pub(super) struct Quotient {
-    node: NodeId,
     pub factor: i32,
     pub dividend: Value,
 }
@@ -215,9 +214,17 @@ impl Values {
     /// The quotient that is a term of the value.
     pub fn quotient(&self, value: Value) -> Option<Quotient> {
         self.form(value.form).terms().iter().find_map(|&(node, factor)| match *self.origin(node) {
-            Origin::Quotient(dividend) => Some(Quotient { node, factor, dividend }),
+            Origin::Quotient(dividend) => Some(Quotient { factor, dividend }),
             _ => None,
         })
+    }
+
+    /// The other terms. A signed quotient is two terms, of which one corrects for the sign.
+    pub fn without_quotients(&self, value: Value) -> Form {
+        let form = self.form(value.form);
+        let kept =
+            form.terms().iter().enumerate().filter(|(_, term)| !matches!(self.origin(term.0), Origin::Quotient(_)));
+        form.select(kept.map(|(at, _)| 1 << at).sum())
     }
 
     /// A value with an unscaled remainder in it, as if nothing had been taken off; and what was taken off.
@@ -229,7 +236,7 @@ impl Values {
         })?;
         let turns = self.quotient(sum)?;
         form.add(node, -1)?;
-        for &(node, factor) in self.form(sum.form).terms().iter().filter(|term| term.0 != turns.node) {
+        for &(node, factor) in self.without_quotients(sum).terms() {
             form.add(node, factor)?;
         }
         Some((form, value.offset.wrapping_add(sum.offset), turns))

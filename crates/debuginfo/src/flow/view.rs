@@ -148,11 +148,18 @@ impl View {
             ..self
         };
         met = other.strides.into_iter().try_fold(met, |met, stride| met.stepped(types, stride))?;
-        // `p[i].a[i]` steps over whole objects and along an array in them at once.
-        let size = types.size(self.ty);
-        if met.extent != Extent::One && size > 0 && other.offset - self.offset > size && !types.is_open_ended(self.ty) {
-            (met.extent, other.offset) =
-                (met.extent.max(Extent::Array), self.offset + (other.offset - self.offset) % size);
+        // `p[i].a[i]` steps over whole objects and as many elements of an array in them.
+        let (size, step) = (types.size(self.ty), other.offset - self.offset);
+        let is_walked = &mut |part, _| match types.get(part).shape {
+            Shape::Array { element, .. } => step % size == step / size * types.size(element),
+            _ => false,
+        };
+        if met.extent != Extent::One
+            && (1..step).contains(&size)
+            && !types.is_open_ended(self.ty)
+            && types.any_at(self.ty, self.offset, false, is_walked)
+        {
+            (met.extent, other.offset) = (met.extent.max(Extent::Array), self.offset + step % size);
         }
         let distance = self.offset.abs_diff(other.offset);
         met = met.stepped(types, distance)?;

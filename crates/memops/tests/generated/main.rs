@@ -15,6 +15,8 @@ use std::ops::Range;
 
 /// Both compilers at -O2, -O0 and -O3.
 const DEFAULT_SEEDS: Range<u64> = 0..6;
+/// Programs with loops that are hard to follow: wrapped, unrolled, and started beyond a table's first element.
+const HARD_SEEDS: [u64; 8] = [61, 65, 135, 405, 426, 565, 807, 989];
 
 #[derive(Default)]
 struct Score {
@@ -32,7 +34,7 @@ fn every_member_has_its_exact_count() {
     }
     let mut score = Score::default();
     let seeds = seeds();
-    for seed in seeds.clone() {
+    for &seed in &seeds {
         let program = Program::new(seed);
         if let Some(folder) = std::env::var_os("MEMOPS_TEST_SOURCES") {
             std::fs::write(std::path::Path::new(&folder).join(format!("{seed}.c")), &program.source).unwrap();
@@ -40,7 +42,7 @@ fn every_member_has_its_exact_count() {
         score.add(&format!("seed {seed} ({})", program.compiler.join(" ")), &program.expected, &record(&program));
     }
     let (members, high, low) = (score.members, score.wrong.len(), score.short.len());
-    println!("seeds {seeds:?}: {members} members accessed, {high} too high, {low} too low");
+    println!("{} programs: {members} members accessed, {high} too high, {low} too low", seeds.len());
     assert!(score.wrong.is_empty(), "{}", score.wrong.join("\n"));
     assert!(score.short.is_empty(), "{}", score.short.join("\n"));
 }
@@ -60,10 +62,10 @@ impl Score {
     }
 }
 
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("MEMOPS_TEST_SEEDS") else { return DEFAULT_SEEDS };
+fn seeds() -> Vec<u64> {
+    let Ok(text) = std::env::var("MEMOPS_TEST_SEEDS") else { return DEFAULT_SEEDS.chain(HARD_SEEDS).collect() };
     let (first, end) = text.split_once("..").expect("MEMOPS_TEST_SEEDS is a range, such as 0..200");
-    first.parse().unwrap()..end.parse().unwrap()
+    (first.parse().unwrap()..end.parse().unwrap()).collect()
 }
 
 fn record(program: &Program) -> Expected {
