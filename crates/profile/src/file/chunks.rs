@@ -3,7 +3,7 @@
 use super::{FORMAT_VERSION, ReadError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 
 pub type Tag = [u8; 4];
 
@@ -15,27 +15,18 @@ const MAX_CONTENT_BYTES: usize = 1 << 31;
 /// The model nests about ten deep. The limit keeps a chunk from overflowing the stack.
 const MAX_NESTING: usize = 64;
 
-pub struct Writer<'a> {
-    out: &'a mut dyn Write,
-    compressor: zstd::bulk::Compressor<'static>,
+pub fn file_header(version: u32) -> Vec<u8> {
+    sealed([MAGIC.as_slice(), &version.to_le_bytes()].concat())
 }
 
-impl<'a> Writer<'a> {
-    pub fn start(out: &'a mut dyn Write, version: u32) -> io::Result<Self> {
-        out.write_all(&sealed([MAGIC.as_slice(), &version.to_le_bytes()].concat()))?;
-        Ok(Self { out, compressor: zstd::bulk::Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL)? })
+pub fn encode(tag: Tag, value: &impl Serialize) -> io::Result<Vec<u8>> {
+    let content = rmp_serde::to_vec_named(value).map_err(io::Error::other)?;
+    if content.len() > MAX_CONTENT_BYTES {
+        return Err(io::Error::other("one process has more than 2 GiB of results"));
     }
-
-    pub fn chunk(&mut self, tag: Tag, value: &impl Serialize) -> io::Result<()> {
-        let content = rmp_serde::to_vec_named(value).map_err(io::Error::other)?;
-        if content.len() > MAX_CONTENT_BYTES {
-            return Err(io::Error::other("one process has more than 2 GiB of results"));
-        }
-        let stored = self.compressor.compress(&content)?;
-        let words = [stored.len() as u32, content.len() as u32, crc32fast::hash(&stored)].map(u32::to_le_bytes);
-        self.out.write_all(&sealed([tag.as_slice(), words.as_flattened()].concat()))?;
-        self.out.write_all(&stored)
-    }
+    let stored = zstd::bulk::compress(&content, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+    let words = [stored.len() as u32, content.len() as u32, crc32fast::hash(&stored)].map(u32::to_le_bytes);
+    Ok([sealed([tag.as_slice(), words.as_flattened()].concat()), stored].concat())
 }
 
 /// A header, followed by its checksum.

@@ -37,12 +37,17 @@ pub enum ReadError {
 }
 
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let mut writer = chunks::Writer::start(out, FORMAT_VERSION)?;
-    writer.chunk(TABLES, profile)?;
-    for process in &profile.processes {
-        writer.chunk(PROCESS, process)?;
-    }
-    writer.chunk(END, &(profile.processes.len() as u64))
+    let tables = || chunks::encode(TABLES, profile);
+    let (tables, processes) = std::thread::scope(|scope| {
+        // The tables take about as long as a process does.
+        let beside = std::thread::Builder::new().spawn_scoped(scope, tables);
+        let processes = profile.processes.iter().map(|process| chunks::encode(PROCESS, process));
+        let processes: io::Result<Vec<_>> = processes.collect();
+        (beside.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(tables), processes)
+    });
+    let end = chunks::encode(END, &(profile.processes.len() as u64))?;
+    let mut parts = [chunks::file_header(FORMAT_VERSION), tables?].into_iter().chain(processes?).chain([end]);
+    parts.try_for_each(|part| out.write_all(&part))
 }
 
 pub fn open(path: &Path) -> Result<Profile, ReadError> {
