@@ -22,13 +22,13 @@ pub use site_cache::SiteCache;
 pub use sites::{Scope, Treatment, Usual};
 
 use crate::thread::{self, Block, Thread};
-use crate::{arch, heap, segment};
+use crate::{arch, heap, segment, sharing};
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use memops_wire::{self as wire, Counts};
 
 static PAUSED: AtomicBool = AtomicBool::new(false);
-/// Counting is paused or blocks nest, so only the agent can admit a unit to the filter.
+/// Counting is paused, blocks nest or threads share, so only the agent can admit a unit to the filter.
 pub static NEEDS_AGENT: AtomicBool = AtomicBool::new(false);
 
 /// One site's way of accessing memory.
@@ -119,7 +119,7 @@ pub fn start() {
 
 pub fn set_paused(paused: bool) {
     PAUSED.store(paused, Relaxed);
-    NEEDS_AGENT.store(paused || heap::blocks::any_nested(), Relaxed);
+    NEEDS_AGENT.store(paused || heap::blocks::any_nested() || sharing::is_on(), Relaxed);
     spans::forget(0..u64::MAX);
     thread::running().for_each(|thread| thread.filter.forget(0..u64::MAX));
 }

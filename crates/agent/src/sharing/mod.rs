@@ -35,6 +35,7 @@ fn start() {
         coherence::start();
         lives::start();
         ON.store(true, Release);
+        count::NEEDS_AGENT.store(true, Release);
         cache.invalidate(0..u64::MAX);
         thread::running().for_each(|thread| thread.filter.forget(0..u64::MAX));
     }
