@@ -1,7 +1,7 @@
 //! From the name that a user typed to the types that it means.
 
 use crate::{Error, Measured, coverage, names};
-use memops_profile::{FieldRole, Profile, Subject, Type, TypeId};
+use memops_profile::{FieldRole, Mode, Profile, Subject, Type, TypeId};
 use rustc_hash::FxHashSet;
 
 /// The records that `-C name` means. Those with counts come before those without, then a full name or a typedef
@@ -67,6 +67,9 @@ fn no_such_type(profile: &Profile, name: &str) -> Error {
     let similar = similar(name, known.map(String::as_str));
     let hint = if !similar.is_empty() {
         format!("similar: {}", similar.join(", "))
+    } else if profile.run.mode == Mode::Sample {
+        "samples show only the types that they fell on, in code built with -g: sample for longer, or use `--mode exact`"
+            .into()
     } else if records(profile).next().is_none() {
         "it has no types at all: rebuild the program with -g, and record again".into()
     } else {

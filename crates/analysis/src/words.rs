@@ -28,6 +28,13 @@ pub fn duration(nanoseconds: u64) -> String {
     if nanoseconds < 1000 { format!("{nanoseconds} ns") } else { scaled(nanoseconds, &[" ns", " µs", " ms", " s"]) }
 }
 
+/// Whether `word` is the unit of a size or a time that `before` ends in. Punctuation may follow it.
+pub fn is_unit_of(before: &str, word: &str) -> bool {
+    let unit = word.trim_end_matches([',', ';', ':', '.', ')']);
+    before.ends_with(|c: char| c.is_ascii_digit())
+        && ["B", "kB", "MB", "GB", "TB", "ns", "µs", "ms", "s"].contains(&unit)
+}
+
 /// `98.1%`. Only none is `0%`, and only all is `100%`.
 pub fn percent(part: u64, whole: u64) -> String {
     match 100.0 * share(part, whole) {

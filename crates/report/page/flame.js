@@ -10,6 +10,25 @@ const FRAME_HEIGHT = 21;
 /** A frame with less of the width than this is drawn only after a zoom. */
 const NARROWEST_FRAME = 0.002;
 const FRAME_TINTS = 4;
+/** In pixels, of the font that frames have. */
+const LETTER_WIDTH = 7;
+/** A frame with room for fewer letters than this shows none. */
+const FEWEST_LETTERS = 4;
+
+/**
+ * A name without as many of its leading scopes as it takes to fit, since its end tells functions apart.
+ * @param {string} name
+ * @param {number} letters
+ */
+function fitted(name, letters) {
+  let [start, depth] = [0, 0];
+  for (const { 0: mark, index } of name.matchAll(/[<(]|[>)]|::(?![{])/g)) {
+    if (name.length - start <= letters) break;
+    if (mark !== "::") depth += "<(".includes(mark) ? 1 : -1;
+    else if (depth === 0) start = index + mark.length;
+  }
+  return letters < FEWEST_LETTERS ? "" : name.slice(start);
+}
 
 /**
  * @param {Flame} graph
@@ -83,9 +102,13 @@ export function flamesView(graphs) {
     status.textContent = matched ? `Matches: ${matched}` : "A click or Enter zooms in on a frame, and Escape zooms out.";
   }
 
-  /** @param {[Branch, number, number]} frame */
-  function frameButton([branch, left, width]) {
-    const frame = button(branch.name[0], () => zoom(branch));
+  /**
+   * @param {[Branch, number, number]} frame
+   * @param {number} letters How many fit in the whole width.
+   */
+  function frameButton([branch, left, width], letters) {
+    const frame = button(fitted(branch.name[0], width * letters - 1), () => zoom(branch));
+    frame.ariaLabel = branch.name[0];
     const tint = [...branch.name[0]].reduce((sum, letter) => sum + letter.charCodeAt(0), 0) % FRAME_TINTS;
     frame.className = `frame tint${tint}`;
     frame.classList.toggle("above", branch.depth < zoomed.depth);
@@ -100,8 +123,10 @@ export function flamesView(graphs) {
 
   function draw() {
     const frames = visibleFrames(zoomed);
+    // The first drawing is made before the graph is on the page.
+    const letters = (canvas.clientWidth || (document.querySelector("main")?.clientWidth ?? 0)) / LETTER_WIDTH;
     canvas.replaceChildren();
-    frames.forEach((frame) => canvas.append(frameButton(frame)));
+    frames.forEach((frame) => canvas.append(frameButton(frame, letters)));
     canvas.style.height = `${(frames.reduce((most, [{ depth }]) => Math.max(most, depth), 0) + 1) * FRAME_HEIGHT}px`;
     summarise();
   }

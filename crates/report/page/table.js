@@ -7,6 +7,8 @@ import { amount, exact } from "./words.js";
 /** @typedef {(blocks: Block[]) => Node[]} Render */
 
 const FIRST_ROWS = 15;
+/** A table with no more rows than this is shown whole. */
+const WHOLE_ROWS = 25;
 const MORE_ROWS = 100;
 /** A table with no more rows than this is read at a glance. */
 const FEW_ROWS = 8;
@@ -79,7 +81,7 @@ export function tableView(table, render, textOf) {
   const startsDescending = (column) => !isText(columns[column][1]) && columns[column][1] !== "number";
   let sortedBy = table.sorted_by;
   let descending = sortedBy !== null && startsDescending(sortedBy);
-  let [shown, sought] = [FIRST_ROWS, ""];
+  let [shown, sought] = [table.rows.length > WHOLE_ROWS ? FIRST_ROWS : WHOLE_ROWS, ""];
   const [body, footer] = [el("tbody"), el("p", { class: "note" })];
 
   const headers = columns.map(([title, unit], column) => {

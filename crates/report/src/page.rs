@@ -68,13 +68,17 @@ impl Page {
 
     /// Text that is broken between words, with its later lines starting under its first.
     pub fn wrapped(&mut self, lead: impl Into<Line>, style: Style, text: impl AsRef<str>) {
-        // A command in backticks stays on one line, where it can be copied.
+        // A command in backticks stays on one line, where it can be copied, and a figure stays with its unit.
         let mut in_command = false;
-        let breaks = |c| {
-            in_command ^= c == '`';
-            c == ' ' && !in_command
-        };
-        self.fill(lead.into(), style, text.as_ref().split(breaks));
+        let mut pieces: Vec<String> = Vec::new();
+        for word in text.as_ref().split(' ') {
+            match pieces.last_mut() {
+                Some(last) if in_command || words::is_unit_of(last, word) => last.extend([" ", word]),
+                _ => pieces.push(word.into()),
+            }
+            in_command ^= word.matches('`').count() % 2 == 1;
+        }
+        self.fill(lead.into(), style, pieces.iter());
     }
 
     /// Items with commas, broken only between them.
@@ -121,5 +125,17 @@ impl Page {
         let all: Vec<_> =
             ["memops", "report"].into_iter().chain(arguments.iter().map(AsRef::as_ref)).chain(context).collect();
         words::shell(&all)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn prose_keeps_a_figure_with_its_unit_and_a_command_whole() {
+        let mut page = Page::new(Options { width: 13, ..Options::default() });
+        page.wrapped("", Style::Plain, "it wastes 49 kB, see `memops report` or 2 more");
+        assert_eq!(page.finish(), "it wastes\n49 kB, see\n`memops report`\nor 2 more\n");
     }
 }

@@ -135,7 +135,9 @@ pub fn tree(page: &mut Page, nodes: &[Node], amount: &dyn Fn(u64) -> String) {
         };
         let lead =
             Line::from(amounts).left_in(AMOUNTS_WIDTH + indent).with(Style::Faint, if branches { "▸ " } else { "  " });
-        let label = node.source.label(page.width().saturating_sub(lead.width()));
+        let room = page.width().saturating_sub(lead.width());
+        let label = Some(node.source.label(room)).filter(|label| label.chars().count() <= room);
+        let label = label.unwrap_or_else(|| node.source.short_function(room));
         page.line(lead.with(if node.source.is_library() { Style::Faint } else { Style::Plain }, label));
     }
 }

@@ -4,13 +4,22 @@ use memops_analysis::findings::Finding;
 use memops_analysis::sharing::Kind;
 use memops_analysis::summary::{Process, Summary};
 use memops_analysis::types::{Idle, Layout, Member};
-use memops_analysis::{Measured, MissSource, words};
+use memops_analysis::{Measured, MissSource, members, words};
 use memops_profile::UnknownReason;
 
 pub const LINE_BYTES: u64 = 64;
 
 pub const NO_DEBUG_INFO: &str = "most accesses are in code with no debug info\n\
     rebuild with -g, install the debug packages, or set DEBUGINFOD_URLS or --debug-dir";
+
+pub const NO_SYMBOL: &str = "(no symbol)";
+
+/// The key to names such as `(char)`, if any of these members has one.
+pub fn meaning_of_parentheses(members: &[members::Member]) -> Option<&'static str> {
+    let is_bare = |member: &members::Member| member.place.starts_with('(') && member.place.ends_with(')');
+    let meaning = "A type in parentheses is memory of that type which is no member and no variable.";
+    members.iter().any(is_bare).then_some(meaning)
+}
 
 pub fn reason(reason: UnknownReason) -> &'static str {
     match reason {

@@ -14,6 +14,9 @@ fn the_page_works_by_keyboard_with_no_console_error() {
     }
     let mut profile = threads::threaded(900_000);
     profile.types.iter_mut().find(|ty| ty.name == "geo::Circle").unwrap().name = HOSTILE_NAME.into();
+    for frame in profile.frames.iter_mut().filter(|frame| frame.function.as_deref() == Some("load_orders")) {
+        frame.function = Some("warehouse::inventory::load_orders".into());
+    }
     let sandbox = Sandbox::with(&profile);
     sandbox.text(&["export", "html", "-o", "shop.html"]);
     sandbox.compile("cc -O2 -g -pthread", "demo.c", include_str!("../../src/commands/demo.c"));

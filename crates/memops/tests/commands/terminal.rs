@@ -45,6 +45,18 @@ fn every_view_fits_the_terminal_however_long_the_names() {
 }
 
 #[test]
+fn a_layout_with_transfers_and_a_long_function_pointer_fits_80_columns() {
+    let mut profile = shop::profile();
+    let order = profile.types.iter_mut().find(|ty| ty.name == "order").unwrap();
+    let Shape::Record { fields, .. } = &mut order.shape else { panic!("order is a struct") };
+    fields[0].spelling = ("void (*".into(), format!(")({}int)", "const char *, ".repeat(6)));
+    profile.processes[0].accesses.iter_mut().for_each(|access| access.counts.transfers = 100);
+    let text = Sandbox::with(&profile).text_in(&[("COLUMNS", "80")], &["report", "-C", "order"]);
+    assert_has(&text, &["void (*id)(…);", "never read"]);
+    assert!(text.lines().all(|line| line.chars().count() <= 80), "{text}");
+}
+
+#[test]
 fn control_characters_in_names_stay_text() {
     let sandbox = renamed(|name| format!("{name}\x1b[2J\x07\r\u{9b}\u{202e}"));
     let is_safe = |text: &str| !text.contains(['\x1b', '\x07', '\r', '\u{9b}', '\u{202e}']);

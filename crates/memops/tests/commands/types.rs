@@ -103,6 +103,8 @@ fn a_question_with_no_answer_names_the_way_out() {
     assert_has(&sandbox.error(&["report", "--process", "7"]), &["no process 7", "100 (shop)"]);
     profile.run.mode = Mode::Light;
     assert_has(&Sandbox::with(&profile).error(&["report", "types"]), &["light mode does not record", "--mode exact"]);
+    profile.run.mode = Mode::Sample;
+    assert_has(&Sandbox::with(&profile).error(&["report", "-C", "unheard_of"]), &["sample for longer"]);
 }
 
 #[test]

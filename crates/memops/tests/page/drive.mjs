@@ -58,8 +58,9 @@ async function tablesSortSearchAndOpen() {
 async function flamesZoom() {
   await tab.follow("nav a", "Heap");
   assert.deepEqual(await tab.texts(".status").then((texts) => texts[0]), "At the peak, 900.0 µs: 160.0 kB live, 1.2 MB resident");
+  assert.deepEqual(await tab.texts(".frame[aria-label^=warehouse]"), ["load_orders()"]);
   await tab.use(".frame", "load_orders");
-  assert.deepEqual(await tab.texts(".frame"), ["all", "main()", "load_orders()", "xmalloc()"]);
+  assert.deepEqual(await tab.texts(".frame"), ["all", "main()", "warehouse::inventory::load_orders()", "xmalloc()"]);
   assert.deepEqual(await span(".frame:last-child"), [0, 64]);
   await tab.press("Escape");
   assert.deepEqual(await span(".frame:last-child"), [57, 7]);

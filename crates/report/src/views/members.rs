@@ -38,8 +38,8 @@ impl Show for Members<'_> {
             table.write(page, 0);
         }
         parts::more_and_the_linkers(page, shown.len(), own, self.members.len(), "member");
-        if shown.iter().any(|member| member.place.starts_with('(') && member.place.ends_with(')')) {
-            page.note("A type in parentheses is memory of that type which is no member and no variable.");
+        if let Some(meaning) = parts::meaning_of_parentheses(shown) {
+            page.note(meaning);
         }
         heap::untyped_sites(page, &self.untyped_sites);
         parts::coverage(page, &self.coverage, self.measured);

@@ -33,7 +33,7 @@ impl Show for Unknown<'_> {
         let shown = page.top(&self.unknown, SHOWN);
         for entry in shown {
             let busiest = entry.sources.first().filter(|line| line.source.0.line.is_some());
-            let function = entry.function.map_or("(no symbol)".into(), Cell::Function);
+            let function = entry.function.map_or(parts::NO_SYMBOL.into(), Cell::Function);
             table.row([
                 parts::count(entry.tally.heat()).into(),
                 words::percent(entry.tally.heat(), all).into(),

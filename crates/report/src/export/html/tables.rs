@@ -45,15 +45,17 @@ pub fn members(context: &mut Context) -> Blocks {
             .opening(source_lines(&member.sources))
     });
     let ranking = table("members", heat_title(view.measured), rows);
-    Ok(ranking.into_iter().chain(coverage(&view.coverage, view.measured)).collect())
+    let key = parts::meaning_of_parentheses(&view.members[..own]).map(note);
+    Ok(ranking.into_iter().chain(key).chain(coverage(&view.coverage, view.measured)).collect())
 }
 
 pub fn unknown(context: &mut Context) -> Blocks {
     let view = unknown::view(context.profile, context.query)?;
     let rows = view.unknown.iter().map(|entry| {
         let first = entry.sources.first().map(|line| line.source);
+        let function = first.filter(|_| entry.function.is_some()).map(Name::function);
         let row = Row::default()
-            .with("function", Unit::Code, first.filter(|_| entry.function.is_some()).map(Name::function))
+            .with("function", Unit::Code, function.unwrap_or_else(|| Name::plain(parts::NO_SYMBOL)))
             .with("module", Unit::Code, entry.module.map(memops_analysis::names::file))
             .with("reason", Unit::Text, parts::reason(entry.reason));
         tally_cells(row, &entry.tally).opening(source_lines(&entry.sources))

@@ -36,7 +36,10 @@ struct Grid {
 
 pub fn write(page: &mut Page, layout: &Layout, measured: Measured) {
     let rows = Rows::of(layout, page.options.expand);
-    let grid = Grid::new(page.width(), layout, &rows.rows, measured);
+    let mut grid = Grid::new(page.width(), layout, &rows.rows, measured, true);
+    if grid.width() > page.width() {
+        grid = Grid::new(page.width(), layout, &rows.rows, measured, false);
+    }
     let titles = grid.titles().into_iter().map(|title| Line::new(Style::Faint, title));
     grid.line(page, 0, &syntax::opening(layout.ty), Style::Strong, grid.join(titles, Line::default()));
     for row in &rows.rows {
@@ -48,14 +51,14 @@ pub fn write(page: &mut Page, layout: &Layout, measured: Measured) {
 }
 
 impl Grid {
-    fn new(width: usize, layout: &Layout, rows: &[Row], measured: Measured) -> Self {
+    fn new(width: usize, layout: &Layout, rows: &[Row], measured: Measured, with_transfers: bool) -> Self {
         let (narrow, wide) = (width < NARROW_PAGE, width >= WIDE_PAGE);
         let members = || {
             rows.iter().filter_map(|row| if let RowKind::Member(_, member) = row.kind { Some(member) } else { None })
         };
         let has_room = width >= ROOM_FOR_TRANSFERS || members().all(|member| member.sharing.is_none());
         let mut grid = Self {
-            counts: TallyColumns::new(measured, has_room.then_some(&layout.tally).into_iter()),
+            counts: TallyColumns::new(measured, (with_transfers && has_room).then_some(&layout.tally).into_iter()),
             counted: measured != Measured::default(),
             widths: Vec::new(),
             gap: if wide { 2 } else { 1 },
@@ -86,6 +89,14 @@ impl Grid {
 
     fn titles(&self) -> Vec<&'static str> {
         ["offset", "size"].into_iter().chain(self.counts.columns().map(|column| column.title)).collect()
+    }
+
+    fn width(&self) -> usize {
+        self.code + COMMENT_MARKS + self.comment_width()
+    }
+
+    fn comment_width(&self) -> usize {
+        self.numbers_width() + if self.note > 0 { self.gap + self.note } else { 0 }
     }
 
     fn numbers_width(&self) -> usize {
@@ -132,7 +143,7 @@ impl Grid {
             RowKind::Gap(text) => page.line(margin.with(Style::Warning, text)),
             RowKind::Boundary(text) => page.line(margin.with(Style::Faint, text)),
             RowKind::Brace(code) => {
-                page.line(margin.clone().then(code.fit(page.width().saturating_sub(margin.width()))))
+                page.line(margin.clone().then(code.fit_alone(page.width().saturating_sub(margin.width()))))
             }
             RowKind::Member(code, member) | RowKind::Sum(code, member) if member.idle == Some(Idle::NeverTouched) => {
                 let comment =
@@ -151,13 +162,12 @@ impl Grid {
     /// Code that is too long for its column gets a line of its own, so that the numbers stay aligned.
     fn line(&self, page: &mut Page, depth: usize, code: &Code, style: Style, comment: Line) {
         let margin = depth * self.indent;
-        let fitted = |width: usize| Line::spaces(margin).with(style, code.fit(width.saturating_sub(margin)));
-        let mut left = fitted(self.code);
+        let mut left = Line::spaces(margin).with(style, code.fit(self.code.saturating_sub(margin)));
         if left.width() > self.code {
-            page.line(fitted(page.width()));
+            page.line(Line::spaces(margin).with(style, code.fit_alone(page.width().saturating_sub(margin))));
             left = Line::default();
         }
-        let comment = comment.left_in(self.numbers_width() + if self.note > 0 { self.gap + self.note } else { 0 });
+        let comment = comment.left_in(self.comment_width());
         page.line(left.left_in(self.code).with(Style::Faint, " /* ").then(comment).with(Style::Faint, " */"));
     }
 }

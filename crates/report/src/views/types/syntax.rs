@@ -27,6 +27,17 @@ impl Code {
         let room = width.saturating_sub(self.before.chars().count() + self.after.chars().count());
         format!("{}{}{}", self.before, names::shorten(&self.type_name, room.max(SHORTEST_TYPE)), self.after)
     }
+
+    /// As [`Code::fit`] for a whole line, where a function pointer that is still too long loses its parameters.
+    pub fn fit_alone(&self, width: usize) -> String {
+        let code = self.fit(width);
+        match self.after.split_once(")(") {
+            Some((name, _)) if code.chars().count() > width => {
+                Self::new(&self.before, &self.type_name, format!("{name})(…);")).fit(width)
+            }
+            _ => code,
+        }
+    }
 }
 
 fn keyword(ty: &Type) -> &'static str {
