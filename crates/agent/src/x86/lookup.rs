@@ -47,17 +47,20 @@ pub const fn origin_of_returns(bare: bool) -> u64 {
 
 /// A thread's tables of returns, for ordinary and for bare code, by the low 16 bits of the stack pointer.
 #[repr(C, align(4096))]
-pub struct Returns([[Cell<u32>; (1 << 16) + 16]; 2]);
+pub struct Returns([Table; 2]);
+
+/// A return may read a few entries past those that a call can write.
+type Table = [Cell<u32>; (1 << 16) + 16];
 
 impl Returns {
     /// From the start of the block, for a call.
     const fn offset(bare: bool) -> usize {
-        offset_of!(Block, returns) + bare as usize * size_of::<[u32; (1 << 16) + 16]>()
+        offset_of!(Block, returns) + bare as usize * size_of::<Table>()
     }
 
     /// The same for a return, whose stack pointer is a word lower.
     pub const fn offset_at_return(bare: bool) -> usize {
-        Self::offset(bare) + 8 * size_of::<u32>()
+        Self::offset(bare) + size_of::<[u32; 8]>()
     }
 
     /// # Safety
