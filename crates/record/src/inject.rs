@@ -15,7 +15,7 @@ use zerocopy::IntoBytes;
 pub const PAYLOAD: usize = offset_of!(Header, mailbox) + offset_of!(Mailbox, payload);
 
 /// Address space, of which only what is used costs memory.
-const SEGMENT_BYTES: u64 = 2 << 30;
+pub const SEGMENT_BYTES: u64 = 2 << 30;
 const SMALLEST_SEGMENT: u64 = 8 << 20;
 const CODE_BYTES: u64 = 1 << 30;
 const SMALLEST_CODE: u64 = 4 << 20;

@@ -32,8 +32,7 @@ pub fn collect(reader: &Reader, ids: &mut Ids, watcher: &Watcher) -> Option<Lock
     let mut collector = Collector { ids, watcher, clock, locks: Locks::default(), indexes: FxHashMap::default() };
     let counted = reader.records(|tables| &tables.lock_counts).map(|counts| collector.add(&counts)).count();
     if counted as u64 == reader.layout.lock_counts.capacity {
-        let text = "the table of locks was full, so some are not counted\n  a higher `ulimit -v` gives it more room";
-        watcher.session.missed(text.into());
+        watcher.session.missed(super::table_was_full(watcher, "locks", "some are not counted"));
     }
     let mut waits: Vec<_> = reader.records(|tables| &tables.lock_waits).collect();
     waits.sort_by_key(|wait| Reverse(wait.ticks));

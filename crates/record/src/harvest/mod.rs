@@ -10,6 +10,7 @@ mod malloc;
 mod sharing;
 mod tallies;
 
+use crate::inject;
 use crate::watcher::Watcher;
 pub use fresh::announce_sites;
 pub use ids::Ids;
@@ -72,7 +73,7 @@ pub fn observe(watcher: &Watcher) -> Observation {
     }
     let losses = reader.header().losses.load(Relaxed);
     for loss in (0..32u32).filter(|bit| losses >> bit & 1 != 0).filter_map(Loss::from_number) {
-        session.missed(describe(loss).into());
+        session.missed(describe(watcher, loss));
     }
     Observation {
         identity: watcher.identity.clone(),
@@ -110,29 +111,30 @@ fn add_totals(reader: &Reader, ids: &mut Ids, events: &mut HeapEvents) -> Vec<In
     incidents
 }
 
-fn describe(loss: Loss) -> &'static str {
-    match loss {
-        Loss::Sites => {
-            "the table of instructions was full, so some are not counted\n  a higher `ulimit -v` gives it more room"
-        }
-        Loss::Stacks => {
-            "the table of stacks was full, so some are cut short\n  a higher `ulimit -v` gives it more room"
-        }
-        Loss::Classes => {
-            "the table of allocation sites was full, so some blocks have none\n  a higher `ulimit -v` gives it more room"
-        }
-        Loss::Tallies => {
-            "the table of counters was full, so some accesses have no object\n  a higher `ulimit -v` gives it more room"
-        }
+/// The warning that a table had no room for all that it was to hold.
+fn table_was_full(watcher: &Watcher, table: &str, consequence: &str) -> String {
+    let way_out = if watcher.segment_bytes < inject::SEGMENT_BYTES {
+        "a higher `ulimit -v` gives it more room"
+    } else {
+        "record a shorter run, or a smaller part of the program"
+    };
+    format!("the table of {table} was full, so {consequence}\n  {way_out}")
+}
+
+fn describe(watcher: &Watcher, loss: Loss) -> String {
+    let text = match loss {
+        Loss::Sites => return table_was_full(watcher, "instructions", "some are not counted"),
+        Loss::Stacks => return table_was_full(watcher, "stacks", "some are cut short"),
+        Loss::Classes => return table_was_full(watcher, "allocation sites", "some blocks have none"),
+        Loss::Tallies => return table_was_full(watcher, "counters", "some accesses have no object"),
+        Loss::Blocks => return table_was_full(watcher, "large blocks", "some are not recorded"),
         Loss::Histogram => "the histograms ran out of room, so some are incomplete\n  request fewer or smaller ones",
-        Loss::Blocks => {
-            "the table of large blocks was full, so some are not recorded\n  a higher `ulimit -v` gives it more room"
-        }
         Loss::Child => {
             "a forked child could not reach the recorder, and is not recorded\n  it may be in another IPC namespace"
         }
         Loss::Instruction => {
             "the program has a far branch or loads %gs, which gives SIGILL, or sets the trap flag, which gives no traps\n  use `--mode sample`"
         }
-    }
+    };
+    text.into()
 }
