@@ -81,9 +81,8 @@ impl Lookup {
     pub fn start() {
         for bare in [false, true] {
             let mut code = Emitter { here: origin(bare) - JUMP_BYTES - BEFORE_CHECK };
-            let never = check(&mut code, Location { pc: 1 << 63, bare });
-            code.quad(op::LOAD, R9, register(RCX));
-            code.jump().bind(search(bare));
+            // Unlike an address that is not canonical, the stub's own is never among the program's wild pointers.
+            let never = check(&mut code, Location { pc: origin(bare), bare });
             code.here = origin_of_returns(bare);
             restore_return_address(&mut code);
             code.jump().bind(never);
