@@ -37,6 +37,15 @@ pub fn offset_of<T>(place: &T) -> u32 {
     (core::ptr::from_ref(place) as u64 - wire::SEGMENT) as u32
 }
 
+/// The record at such an offset.
+///
+/// # Safety
+/// A `T` lies there, which only the calling thread changes.
+pub unsafe fn at<T>(offset: u32) -> &'static mut T {
+    // SAFETY: the caller's promise.
+    unsafe { &mut *((wire::SEGMENT + u64::from(offset)) as *mut T) }
+}
+
 /// A record that never changes once it is appended.
 pub fn get<T>(table: &Table<T>, index: u32) -> &'static T {
     // SAFETY: ids come from `append`, so the record is inside the table and written.

@@ -1,6 +1,6 @@
 //! Counting any access, with everything that translated code leaves out.
 //!
-//! Every miss of the modelled cache comes here, so the one routine is compiled apart for the commonest cases.
+//! Every miss of a threaded process comes here, so the one routine is compiled apart for the commonest cases.
 
 use super::filter::MIXED;
 use super::model::{LINE_SHIFT, LastLevel};

@@ -13,7 +13,7 @@ const LAST_OFFSET: u64 = (1 << OFFSET_BITS) - 1;
 
 fn at(offset: u32) -> &'static mut Lattice {
     // SAFETY: offsets come from `append`, or are zero, and a thread changes only its own lattices.
-    unsafe { &mut *((wire::SEGMENT + u64::from(offset)) as *mut Lattice) }
+    unsafe { segment::at(offset) }
 }
 
 /// The lattices of one site and class, from the latest back.

@@ -10,7 +10,7 @@ use crate::thread::Thread;
 use crate::{memory, segment, shadow, sharing};
 use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
-use memops_wire::{Lattice, Memo, MemoUse, SEGMENT, shadow::SMALL};
+use memops_wire::{Lattice, Memo, MemoUse, shadow::SMALL};
 
 /// Up to here, no distance between two addresses that is off the stride gives a position that is in use.
 const LONGEST_STRIDE: u64 = 1 << 14;
@@ -151,7 +151,7 @@ fn open(
     spans::watch(address, value, memo, |object| {
         let walk = lattice.map_or(Walk::single(address), |lattice| Walk::of(lattice, address, cell, object));
         // SAFETY: the record is this thread's.
-        unsafe { (*((SEGMENT + u64::from(margin.record)) as *mut MemoUse)).counter = segment::offset_of(counter) };
+        unsafe { segment::at::<MemoUse>(margin.record) }.counter = segment::offset_of(counter);
         (margin.counter, margin.reach, margin.bias) = (core::ptr::from_ref(counter) as u64, walk.reach, walk.bias);
         memo.accesses.store(0, Relaxed);
         memo.limit.store(walk.limit, Relaxed);

@@ -4,7 +4,7 @@ use crate::arch::Frame;
 use crate::thread::Thread;
 use crate::{Map, new_map, segment};
 use hashbrown::hash_map::Entry;
-use memops_wire::{Loss, SEGMENT, Total, TotalKind};
+use memops_wire::{Loss, Total, TotalKind};
 
 const RECENT: usize = 128;
 
@@ -34,7 +34,7 @@ impl Totals {
 
 fn at(offset: u32) -> Option<&'static mut Total> {
     // SAFETY: an offset that is not zero is that of one of this thread's records.
-    (offset != 0).then(|| unsafe { &mut *((SEGMENT + u64::from(offset)) as *mut Total) })
+    (offset != 0).then(|| unsafe { segment::at(offset) })
 }
 
 /// Counts an event of this weight at the stack whose innermost frame is `frame`.
