@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::build::output;
+use crate::build::{compiler, output};
 use crate::measure::{Run, Runner};
 use crate::tool::Tool;
 use crate::workload::Program;
@@ -36,7 +36,7 @@ struct Trial {
     _folder: TempDir,
 }
 
-pub fn run(runner: &Runner, memops: &Path, scale: f64) -> Result<()> {
+pub fn run(runner: &Runner, scale: f64) -> Result<()> {
     println!(
         "{:10} {:16} {:>10} {:>10} {:>10} {:>7} {:>8} {:>8}",
         "program", "advice", "L1 misses", "predicted", "measured", "error", "before", "after"
@@ -54,7 +54,8 @@ pub fn run(runner: &Runner, memops: &Path, scale: f64) -> Result<()> {
         worst = worst.max(error.abs());
     }
 
-    let demo = Trial::new(runner, "demo.c", &output(Command::new(memops).args(["demo", "--source"]))?, "stats")?;
+    let demo =
+        Trial::new(runner, "demo.c", &output(Command::new(&runner.memops).args(["demo", "--source"]))?, "stats")?;
     let false_lines = |run| -> Result<usize> {
         let view = runner.view(run, "sharing")?;
         Ok(view["lines"].as_array().into_iter().flatten().filter(|line| line["kind"] == "false").count())
@@ -99,19 +100,11 @@ fn build(folder: &Path, file: &str, text: &str, is_advised: bool) -> Result<Prog
     let (source, program) = (folder.join(file), folder.join("program"));
     fs::create_dir(folder)?;
     fs::write(&source, text)?;
-    let is_rust = file.ends_with(".rs");
-    let mut command = Command::new(if is_rust {
-        "rustc"
-    } else if file.ends_with(".cpp") {
-        "c++"
-    } else {
-        "cc"
-    });
-    match is_rust {
-        true => command.args(["--edition=2024", "-Copt-level=2"]),
-        false => command.args(["-O2", "-pthread", "-I", WORKLOADS]).args(is_advised.then_some("-DADVISED")),
-    };
-    output(command.arg("-g").arg(source).arg("-o").arg(&program))?;
+    let mut command = compiler(&source, &program);
+    if !file.ends_with(".rs") {
+        command.args(["-I", WORKLOADS]).args(is_advised.then_some("-DADVISED"));
+    }
+    output(&mut command)?;
     Ok(Program::new(file, &program, &[]))
 }
 

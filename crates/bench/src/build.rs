@@ -52,13 +52,7 @@ impl Builder {
         let source = self.source(name)?;
         let program = source.with_extension("");
         let mut inputs = vec![source.clone(), self.source(COMMON_HEADER)?];
-        let (compiler, flags) = match source.extension().and_then(|extension| extension.to_str()) {
-            Some("rs") => ("rustc", ["--edition=2024", "-Copt-level=2", "-g"]),
-            Some("cpp") => ("c++", ["-O2", "-g", "-std=c++17"]),
-            _ => ("cc", ["-O2", "-g", "-pthread"]),
-        };
-        let mut command = Command::new(compiler);
-        command.args(flags).arg(&source).arg("-o").arg(&program);
+        let mut command = compiler(&source, &program);
         if let Some(library) = library {
             let (root, objects) = self.compile_library(library)?;
             command.args(["-Wall", "-Wextra", "-isystem"]).arg(root).args(&objects).arg("-lm");
@@ -100,6 +94,18 @@ impl Builder {
         }
         Ok((root, objects))
     }
+}
+
+/// The command that builds a C, C++ or Rust file, optimised and with debug info.
+pub fn compiler(source: &Path, program: &Path) -> Command {
+    let (compiler, flags) = match source.extension().and_then(|extension| extension.to_str()) {
+        Some("rs") => ("rustc", ["--edition=2024", "-Copt-level=2", "-g"]),
+        Some("cpp") => ("c++", ["-O2", "-g", "-std=c++17"]),
+        _ => ("cc", ["-O2", "-g", "-pthread"]),
+    };
+    let mut command = Command::new(compiler);
+    command.args(flags).arg(source).arg("-o").arg(program);
+    command
 }
 
 fn c_files(root: &Path, folders: &[&str]) -> Result<Vec<PathBuf>> {

@@ -7,8 +7,9 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 use crate::build::Builder;
-use crate::measure::{Runner, median};
+use crate::measure::{Run, Runner};
 use crate::name_of;
+use crate::statistics::{geometric_mean, median};
 use crate::tool::Tool;
 use crate::workload::{Program, Workload};
 
@@ -20,7 +21,7 @@ pub enum Extreme {
     Scaling,
     /// What `light` mode adds to an uncontended lock and unlock, and its memory over 100 million
     Locks,
-    /// How much longer each workload itself runs while it is sampled, without the naming that follows
+    /// The CPU time of each workload itself while it is sampled, beside a native run on the same core
     Sampling,
     /// Each workload's peak memory at ten times the length
     Length,
@@ -48,9 +49,11 @@ pub fn run(runner: &Runner, builder: &Builder, chosen: &[Extreme], workloads: &[
                 footprint(runner, &program("locks", 1e7), &[Tool::Light])?;
                 footprint(runner, &program("locks", 1e8), &[Tool::Light])?;
             }
-            Extreme::Sampling => {
-                Program::prepare_all(builder, workloads, scale)?.iter().try_for_each(|each| sampling(runner, each))?
-            }
+            Extreme::Sampling => sampling(
+                runner,
+                &builder.program("pinned.c", None)?,
+                &Program::prepare_all(builder, workloads, scale)?,
+            )?,
             Extreme::Length => {
                 let long = Program::prepare_all(builder, workloads, 10.0 * scale)?;
                 for (short, long) in Program::prepare_all(builder, workloads, scale)?.iter().zip(&long) {
@@ -92,15 +95,30 @@ fn scaling(runner: &Runner, one: &Program, two: &Program) -> Result<()> {
     Ok(())
 }
 
-fn sampling(runner: &Runner, program: &Program) -> Result<()> {
-    let ratio = |_| {
-        let native = runner.time(Tool::Native, program)?.seconds;
-        let summary = runner.view(&runner.time(Tool::Sample, program)?, "summary")?;
-        Ok(summary["duration_ns"].as_f64().context("the summary has no duration")? / 1e9 / native)
-    };
-    let ratios = (0..runner.repeats).map(ratio).collect::<Result<Vec<_>>>()?;
-    println!("  {}: {:.3}x native", program.name, median(&ratios));
+/// The two runs take turns on one core, so a change in the machine's speed hits them alike. `pinned` holds only the
+/// program there, and counts only its time.
+fn sampling(runner: &Runner, pinned: &Path, programs: &[Program]) -> Result<()> {
+    let mut medians = Vec::new();
+    for program in programs {
+        let program = Program::new(&program.name, pinned, &Vec::from_iter(program.command.iter().map(String::as_str)));
+        let ratio = |_| {
+            let [native, sampled] = runner.side_by_side([Tool::Native, Tool::Sample], &program)?;
+            sampled.check_output(Tool::Sample, &native)?;
+            Ok(pinned_seconds(&sampled)? / pinned_seconds(&native)?)
+        };
+        let ratio = median(&(0..runner.repeats).map(ratio).collect::<Result<Vec<_>>>()?);
+        println!("  {}: {ratio:.3}x the native CPU time", program.name);
+        medians.push(ratio);
+    }
+    if !medians.is_empty() {
+        println!("  geometric mean: {:.3}x", geometric_mean(&medians));
+    }
     Ok(())
+}
+
+fn pinned_seconds(run: &Run) -> Result<f64> {
+    let seconds = run.stderr.lines().find_map(|line| line.strip_prefix("CPU seconds: ")?.parse().ok());
+    seconds.with_context(|| format!("no CPU time in:\n{}", run.stderr))
 }
 
 /// The idle run takes start-up out of the cost.

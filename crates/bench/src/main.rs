@@ -5,7 +5,9 @@ mod advice;
 mod build;
 mod extremes;
 mod measure;
+mod memory;
 mod speed;
+mod statistics;
 mod tool;
 mod workload;
 
@@ -59,7 +61,7 @@ enum Task {
     Accuracy,
     /// Apply the advice on layouts, and compare the misses with its prediction
     Advice,
-    /// Measure start-up, scaling, the cost of a lock, and memory on long and large runs
+    /// Measure start-up, scaling, the cost of a lock and of sampling, and memory on long and large runs
     Extremes {
         /// [default: all]
         measurements: Vec<Extreme>,
@@ -75,7 +77,7 @@ fn main() -> Result<()> {
     match options.task {
         None => speed::run(&runner()?, &programs()?, &or_all(&options.tools), !options.no_memory),
         Some(Task::Accuracy) => accuracy::run(&runner()?, &programs()?),
-        Some(Task::Advice) => advice::run(&runner()?, &memops()?, options.scale),
+        Some(Task::Advice) => advice::run(&runner()?, options.scale),
         Some(Task::Extremes { measurements }) => {
             extremes::run(&runner()?, &builder, &or_all(&measurements), &or_all(&options.workloads), options.scale)
         }

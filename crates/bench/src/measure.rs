@@ -1,6 +1,5 @@
 //! Runs a program under a tool, and measures its time or its memory.
 
-use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -15,6 +14,8 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::build::output;
+use crate::memory::tree_bytes;
+use crate::statistics::median;
 use crate::tool::Tool;
 use crate::workload::Program;
 
@@ -28,7 +29,7 @@ pub enum Clock {
 }
 
 pub struct Runner {
-    memops: PathBuf,
+    pub memops: PathBuf,
     clock: Clock,
     pub repeats: u32,
 }
@@ -49,6 +50,14 @@ impl Runner {
 
     pub fn time(&self, tool: Tool, program: &Program) -> Result<Run> {
         self.run(tool, program, |child| Ok(child.wait()?))
+    }
+
+    /// Runs the program under both tools at once. Each run's time includes some of the other's.
+    pub fn side_by_side(&self, [one, other]: [Tool; 2], program: &Program) -> Result<[Run; 2]> {
+        thread::scope(|scope| {
+            let other = scope.spawn(|| self.time(other, program));
+            Ok([self.time(one, program)?, other.join().expect("a run does not panic")?])
+        })
     }
 
     /// The peak megabytes of the whole process tree. Watching slows a program, so the run's time means little.
@@ -115,50 +124,7 @@ impl Run {
     }
 }
 
-pub fn median(values: &[f64]) -> f64 {
-    let mut values = values.to_vec();
-    values.sort_by(f64::total_cmp);
-    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
-}
-
 fn children_cpu_seconds() -> Result<f64> {
     let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
     Ok((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
-}
-
-/// The proportional set sizes of `root` and its descendants. In their sum, a page that they share counts once.
-fn tree_bytes(root: u32) -> Result<u64> {
-    let mut children: HashMap<u32, Vec<u32>> = HashMap::new();
-    for pid in fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()) {
-        if let Some(parent) = parent_of(pid) {
-            children.entry(parent).or_default().push(pid);
-        }
-    }
-    let (mut pending, mut bytes) = (vec![root], 0);
-    while let Some(pid) = pending.pop() {
-        bytes += proportional_bytes(pid).unwrap_or(0);
-        pending.extend(children.remove(&pid).unwrap_or_default());
-    }
-    Ok(bytes)
-}
-
-/// `None` once the process has ended.
-fn parent_of(pid: u32) -> Option<u32> {
-    fs::read_to_string(format!("/proc/{pid}/stat")).ok()?.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()
-}
-
-fn proportional_bytes(pid: u32) -> Option<u64> {
-    let rollup = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?;
-    Some(rollup.split_once("\nPss:")?.1.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_median_is_the_middle_value_or_the_mean_of_two() {
-        assert_eq!(median(&[9.0, 1.0, 2.0]), 2.0);
-        assert_eq!(median(&[9.0, 1.0, 2.0, 4.0]), 3.0);
-    }
 }

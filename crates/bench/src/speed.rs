@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
-use crate::measure::{Run, Runner, median};
+use crate::measure::{Run, Runner};
 use crate::name_of;
+use crate::statistics::{geometric_mean, median};
 use crate::tool::Tool;
 use crate::workload::Program;
 
@@ -89,8 +90,4 @@ fn print_means(tools: &[Tool], medians: &[Vec<f64>]) {
             println!("  {:11} {mean:6.2}x as fast as {} (at least {least:.2}x)", name_of(&mode), name_of(&peer));
         }
     }
-}
-
-fn geometric_mean(ratios: &[f64]) -> f64 {
-    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
 }

@@ -43,20 +43,14 @@ impl Tool {
 
     pub fn command(self, memops: &Path, program: &Program) -> Command {
         let (peer, flags) = self.words();
-        let mut words: Vec<&str> = flags.split_whitespace().collect();
-        let mut command = match peer {
-            Some(peer) => Command::new(peer),
-            None if self == Self::Native => {
-                let mut command = Command::new(&program.command[0]);
-                command.args(&program.command[1..]);
-                return command;
-            }
-            None => {
-                words = [&["record"], &words[..], &["--"]].concat();
-                Command::new(memops)
-            }
+        let (flags, program) = (flags.split_whitespace(), &program.command);
+        let executable = if self == Self::Native { program[0].as_ref() } else { peer.map_or(memops, Path::new) };
+        let mut command = Command::new(executable);
+        match (self, peer) {
+            (Self::Native, _) => command.args(&program[1..]),
+            (_, Some(_)) => command.args(flags).args(program),
+            (_, None) => command.arg("record").args(flags).arg("--").args(program),
         };
-        command.args(words).args(&program.command);
         command
     }
 
