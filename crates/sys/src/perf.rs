@@ -1,12 +1,13 @@
 //! Perf events and their ring buffers, as perf_event_open(2) describes them.
 
-use crate::check;
+use crate::{check, poll};
 use memmap2::{MmapOptions, MmapRaw};
 use perf_event_open_sys::{ioctls, perf_event_open};
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 pub use perf_event_open_sys::bindings as abi;
 
@@ -91,21 +92,12 @@ impl Ring {
     }
 }
 
-/// Sleeps until a ring reaches its watermark or `milliseconds` pass. True when `stop` is readable or closed.
-pub fn wait(rings: &[Ring], stop: BorrowedFd, milliseconds: u16) -> bool {
-    poll([stop].into_iter().chain(rings.iter().map(|ring| ring.event.0.as_fd())), milliseconds)[0].revents != 0
+/// Sleeps until a ring reaches its watermark or the time is up. True when `stop` is readable or closed.
+pub fn wait(rings: &[Ring], stop: BorrowedFd, longest: Duration) -> bool {
+    poll([stop].into_iter().chain(rings.iter().map(|ring| ring.event.0.as_fd())), longest)[0] != 0
 }
 
 /// Whether a thread that has one of these events, or inherited it, is still running.
 pub fn any_in_use(events: &[Event]) -> bool {
-    poll(events.iter().map(|event| event.0.as_fd()), 0).iter().any(|entry| entry.revents & libc::POLLHUP == 0)
-}
-
-/// After a failure, nothing is marked as ready.
-fn poll<'a>(files: impl Iterator<Item = BorrowedFd<'a>>, milliseconds: u16) -> Vec<libc::pollfd> {
-    let mut entries: Vec<_> =
-        files.map(|file| libc::pollfd { fd: file.as_raw_fd(), events: libc::POLLIN, revents: 0 }).collect();
-    // SAFETY: the pointer and the length are those of `entries`.
-    unsafe { libc::poll(entries.as_mut_ptr(), entries.len() as libc::nfds_t, milliseconds.into()) };
-    entries
+    poll(events.iter().map(|event| event.0.as_fd()), Duration::ZERO).iter().any(|seen| seen & libc::POLLHUP == 0)
 }

@@ -1,6 +1,6 @@
 //! System V shared memory, which another process can attach with no descriptor, and futexes in it.
 
-use crate::check;
+use crate::{check, timespec};
 use std::io;
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
@@ -17,6 +17,8 @@ pub struct Segment {
 
 // SAFETY: the memory belongs to no thread, and is only copied or read through atomics.
 unsafe impl Send for Segment {}
+// SAFETY: shared references give only copies and atomics.
+unsafe impl Sync for Segment {}
 
 impl Segment {
     pub fn new(bytes: usize) -> io::Result<Self> {
@@ -114,9 +116,6 @@ impl Segment {
     }
 }
 
-// SAFETY: shared references give only copies and atomics.
-unsafe impl Sync for Segment {}
-
 impl Drop for Segment {
     fn drop(&mut self) {
         // SAFETY: nothing refers to the memory any more.
@@ -126,9 +125,8 @@ impl Drop for Segment {
 
 /// Sleeps while a shared word holds `value`, until it is woken or the time is up.
 pub fn wait(word: &AtomicU32, value: u32, longest: Duration) {
-    let timeout = libc::timespec { tv_sec: longest.as_secs() as i64, tv_nsec: longest.subsec_nanos().into() };
     // SAFETY: the kernel only reads the word and the timeout.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT, value, &timeout) };
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT, value, &timespec(longest)) };
 }
 
 pub fn wake(word: &AtomicU32) {

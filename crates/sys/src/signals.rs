@@ -1,19 +1,20 @@
 //! The signals of a process that stands between a program and whoever started it.
 
-use crate::check;
+use crate::{check, poll, timespec};
 use std::io::{self, PipeReader, Read, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-pub use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
+pub use libc::{SIGCHLD, SIGKILL, SIGSTOP, SIGTSTP};
 
 /// The signals that are meant for the program: all that people send, and that memops does not raise for itself.
 fn relayed() -> impl Iterator<Item = i32> {
-    use libc::{SIGALRM, SIGHUP, SIGINT, SIGPWR, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
-    [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGPWR, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT]
+    use libc::{SIGABRT, SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGPWR, SIGQUIT, SIGTERM, SIGTTIN, SIGTTOU};
+    use libc::{SIGUSR1, SIGUSR2, SIGWINCH};
+    [SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGPWR]
         .into_iter()
-        .chain([libc::SIGABRT])
+        .chain([SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT])
         .chain(libc::SIGRTMIN()..=libc::SIGRTMAX())
 }
 
@@ -74,7 +75,7 @@ impl Inherited {
 
 /// The next signal and its sender, which is zero for the kernel.
 pub fn next(longest: Duration) -> Option<(i32, u32)> {
-    let timeout = libc::timespec { tv_sec: longest.as_secs() as i64, tv_nsec: longest.subsec_nanos().into() };
+    let timeout = timespec(longest);
     // SAFETY: the pointers are valid, and the kernel fills the field that is read.
     unsafe {
         let mut information: libc::siginfo_t = std::mem::zeroed();
@@ -148,12 +149,8 @@ impl Witness {
 
     /// Whether it has got this signal, or gets it within the time.
     pub fn saw(&mut self, signal: i32, longest: Duration) -> bool {
-        let mut entry = libc::pollfd { fd: self.reports.as_raw_fd(), events: libc::POLLIN, revents: 0 };
         let mut reported = [0];
-        // SAFETY: the pointer is to one entry.
-        while unsafe { libc::poll(&mut entry, 1, longest.as_millis() as i32) } > 0
-            && self.reports.read_exact(&mut reported).is_ok()
-        {
+        while poll([self.reports.as_fd()], longest)[0] != 0 && self.reports.read_exact(&mut reported).is_ok() {
             if i32::from(reported[0]) == signal {
                 return true;
             }

@@ -63,7 +63,10 @@ impl Tracee {
         let flags = libc::__WNOTHREAD | libc::WEXITED | libc::WNOWAIT | if block { 0 } else { libc::WNOHANG };
         let status = match wait_for(kind, self.tid, flags) {
             Ok(None) => return None,
-            Ok(Some((tid, Change::Trapped(status)))) => (self.tid = tid, status).1,
+            Ok(Some((tid, Change::Trapped(status)))) => {
+                self.tid = tid;
+                status
+            }
             _ => return Some(Stop::Gone),
         };
         let _ = wait_for(libc::P_PID, self.tid, libc::__WNOTHREAD | libc::WSTOPPED | libc::WNOHANG);

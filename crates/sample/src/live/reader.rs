@@ -34,7 +34,7 @@ impl Reader {
         let started = Instant::now();
         loop {
             let left = limit.map_or(ROUND, |limit| limit.duration.saturating_sub(started.elapsed()));
-            if left.is_zero() || perf::wait(&self.rings, stop, left.min(ROUND).as_millis().max(1) as u16) {
+            if left.is_zero() || perf::wait(&self.rings, stop, left.min(ROUND)) {
                 break;
             }
             send(self.round());
