@@ -37,8 +37,3 @@ pub enum Error {
     #[error("no event is named `{wanted}`\n  the file has: {}", found.join(", "))]
     NoEvent { wanted: String, found: Vec<String> },
 }
-
-/// The value of a sysctl such as `kernel.kptr_restrict`.
-pub fn setting(name: &str) -> Option<i64> {
-    std::fs::read_to_string(format!("/proc/sys/{}", name.replace('.', "/"))).ok()?.trim().parse().ok()
-}

@@ -1,9 +1,12 @@
 //! The sampled kernel: its vmlinux, its symbol list, and where address randomisation put it.
 
-use crate::error::{Error, setting};
+use crate::Error;
 use crate::images::{Found, ImageId, Images, hex, perf_cache, same_build};
-use crate::perf::{Cursor, Endian};
+use crate::procfs::setting;
 use crate::symbols::{Symbols, kernel_symbols};
+use object::NativeEndian;
+use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
+use object::read::elf::NoteIterator;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -133,12 +136,8 @@ fn address_in(list: &str, name: &str) -> Option<u64> {
 
 fn running_build_id() -> Option<Vec<u8>> {
     let notes = fs::read("/sys/kernel/notes").ok()?;
-    let mut notes = Cursor::new(&notes, Endian::NATIVE);
-    loop {
-        let (name_size, size, kind) = (u64::from(notes.u32()?), u64::from(notes.u32()?), notes.u32()?);
-        let (name, contents) = (notes.bytes(name_size.next_multiple_of(4))?, notes.bytes(size.next_multiple_of(4))?);
-        if name == b"GNU\0" && kind == object::elf::NT_GNU_BUILD_ID {
-            return Some(contents[..size as usize].to_vec());
-        }
-    }
+    let notes = NoteIterator::<FileHeader64<NativeEndian>>::new(NativeEndian, 4, &notes).ok()?;
+    let mut notes = notes.map_while(Result::ok);
+    let note = notes.find(|note| note.name() == ELF_NOTE_GNU && note.n_type(NativeEndian) == NT_GNU_BUILD_ID)?;
+    Some(note.desc().to_vec())
 }

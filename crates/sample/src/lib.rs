@@ -14,12 +14,14 @@ mod kernel;
 mod live;
 mod perf;
 mod perfdata;
+mod procfs;
 mod symbols;
 mod x86;
 
 pub use error::Error;
-pub use live::{Events, Limit, Options, Sampler, process_of};
+pub use live::{Events, Limit, Options, Sampler};
 pub use perfdata::{ImportOptions, import};
+pub use procfs::process_of;
 
 use memops_observed::Observation;
 use memops_profile::Run;

@@ -120,6 +120,21 @@ fn lines_that_were_modified_elsewhere_are_shared_falsely_or_truly() {
 }
 
 #[test]
+fn a_process_outlives_its_other_threads_and_may_outlive_its_first() {
+    let sandbox = Sandbox::new();
+    let end_after = |exits: &[u32]| {
+        let mut writer = Writer::default();
+        writer.sample(&Sample::default());
+        exits.iter().for_each(|&thread| writer.exit(thread));
+        // The recording goes on for 1 µs after the last of them.
+        writer.sample(&Sample { thread: 9, ..Sample::default() });
+        let file = sandbox.write("perf.data", writer.finish(Form::File));
+        memops_sample::import(&file, &Default::default()).unwrap().observations[0].identity.end_ns
+    };
+    assert_eq!([end_after(&[1]), end_after(&[1, 0]), end_after(&[0, 1])], [2000, 2000, 2000]);
+}
+
+#[test]
 fn only_an_imprecise_sample_is_moved_back() {
     let program = Program::new();
     for (precise, place) in [(true, "account::limit"), (false, "account::balance")] {

@@ -84,6 +84,14 @@ impl Writer {
         self.records.extend(self.record(9, if sample.kernel { KERNEL } else { USER }, &body.concat()));
     }
 
+    /// The `EXIT` record of one thread.
+    pub fn exit(&mut self, thread: u32) {
+        self.time += 1000;
+        let ids = [PID, 1, PID + thread, 1].map(|id| self.number(id.into(), 4)).concat();
+        let body = [ids, self.words(&[self.time]), self.thread(thread), self.words(&[self.time])];
+        self.records.extend(self.record(4, 0, &body.concat()));
+    }
+
     fn attr(&self) -> Vec<u8> {
         let (precise_ip, sample_id_all) = if self.big_endian { (2 << 47, 1 << 45) } else { (2 << 15, 1 << 18) };
         let flags = sample_id_all | if self.precise { precise_ip } else { 0 };

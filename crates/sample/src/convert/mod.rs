@@ -69,7 +69,7 @@ impl Converter {
                 let (command, space) = inherited.unwrap_or_default();
                 self.start(pid, command, space);
             }
-            Record::Exit { pid } => self.running(pid).process.identity().end_ns = self.now,
+            Record::Exit { pid, first_thread } => self.thread_ended(pid, first_thread),
             Record::Overflowed(count) => self.totals.overflowed = self.totals.overflowed.saturating_add(count),
             Record::Dropped(count) => self.totals.dropped = self.totals.dropped.saturating_add(count),
             Record::Throttled => self.totals.throttled = true,
@@ -92,6 +92,15 @@ impl Converter {
         running.space = space;
         let identity = running.process.identity();
         (identity.command, identity.start_ns) = (command, now);
+    }
+
+    /// A process runs at least as long as its first thread, and then until its last has ended.
+    fn thread_ended(&mut self, pid: u32, first_thread: bool) {
+        let now = self.now;
+        let identity = self.running(pid).process.identity();
+        if first_thread || identity.end_ns != 0 {
+            identity.end_ns = now;
+        }
     }
 
     fn end(&mut self, pid: u32) {
@@ -121,9 +130,10 @@ impl Converter {
             process.add_stack(&resolved.frames);
         }
         if let Some(touch) = resolved.touch.filter(|_| sample.role != Role::Stacks) {
-            let (site, spot) = process.add_touch(&touch, counts(sample));
+            let counts = counts(sample);
+            let (site, spot) = process.add_touch(&touch, counts);
             if let Some(address) = sample.data_address.filter(|_| sample.source.is_some()) {
-                let Counts { reads, writes, transfers, .. } = counts(sample);
+                let Counts { reads, writes, transfers, .. } = counts;
                 let (thread, width) = (sample.tid, touch.width as u32);
                 let one = Use { thread, site, spot, address, width, reads, writes, transfers };
                 process.lines.get_or_insert_default().add(one);

@@ -1,6 +1,6 @@
 //! The CPU's own memory sampling, as sysfs describes it: Intel's PEBS and AMD's IBS.
 
-use super::procfs;
+use crate::procfs;
 use std::fs;
 use std::path::Path;
 

@@ -3,16 +3,13 @@
 
 mod hardware;
 mod plan;
-mod procfs;
 mod reader;
 
-pub use procfs::{parse_maps, process_of};
-
 use crate::convert::Converter;
-use crate::error::setting;
 use crate::images::Images;
 use crate::kernel::Kernel;
 use crate::perf::{EventId, Stamped};
+use crate::procfs::{self, setting};
 use crate::{Capture, Error};
 use memops_sys::perf::{self, Event, Ring};
 use plan::Planned;

@@ -2,8 +2,9 @@
 
 use super::Options;
 use super::hardware::{self, Config, MemoryEvent};
-use crate::error::{Error, setting};
+use crate::Error;
 use crate::perf::{Layout, Role};
+use crate::procfs::setting;
 use crate::x86;
 use memops_sys::perf::{Event, abi};
 use std::io;

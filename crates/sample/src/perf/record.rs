@@ -68,8 +68,10 @@ pub enum Record {
         pid: u32,
         parent: Option<u32>,
     },
+    /// The end of one thread of the process.
     Exit {
         pid: u32,
+        first_thread: bool,
     },
     /// Records that found the ring full.
     Overflowed(u64),
@@ -128,7 +130,10 @@ fn side_record(header: Header, body: &mut Cursor) -> Option<Record> {
             let parent = (!header.flag(abi::PERF_RECORD_MISC_FORK_EXEC)).then_some(parent);
             if pid == tid { Record::Fork { pid, parent } } else { Record::Ignored }
         }
-        abi::PERF_RECORD_EXIT => Record::Exit { pid: body.u32()? },
+        abi::PERF_RECORD_EXIT => {
+            let (pid, _parent, tid) = (body.u32()?, body.u32()?, body.u32()?);
+            Record::Exit { pid, first_thread: pid == tid }
+        }
         abi::PERF_RECORD_LOST => Record::Overflowed(body.words(2)?[1]),
         // With this flag, the user's own filter dropped them.
         abi::PERF_RECORD_LOST_SAMPLES if !header.flag(1 << 15) => Record::Dropped(body.u64()?),

@@ -1,4 +1,4 @@
-//! What `/proc` and `/sys` say about CPUs, and about a process that is already running.
+//! What `/proc` and `/sys` say about settings, CPUs, and a process that is already running.
 
 use crate::Error;
 use crate::perf::Mapping;
@@ -7,6 +7,11 @@ use std::fs;
 use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+
+/// The value of a sysctl such as `kernel.kptr_restrict`.
+pub fn setting(name: &str) -> Option<i64> {
+    fs::read_to_string(format!("/proc/sys/{}", name.replace('.', "/"))).ok()?.trim().parse().ok()
+}
 
 /// A list such as `0-3,8`.
 pub fn ranges(list: &str) -> Option<Vec<RangeInclusive<u32>>> {
