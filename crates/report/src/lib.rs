@@ -4,11 +4,11 @@
 //! characters in names from reaching a terminal.
 
 pub mod export;
-pub mod line;
-pub mod page;
-pub mod parts;
+mod line;
+mod page;
+mod parts;
 mod phrases;
-pub mod table;
+mod table;
 mod views;
 
 pub use line::{Line, Style, printable};
@@ -37,7 +37,7 @@ pub fn render(mut view: impl Show, options: &Options) -> Result<String, serde_js
 }
 
 /// One object with the schema's number, on one line.
-pub fn json(view: &impl Serialize) -> Result<String, serde_json::Error> {
+fn json(view: &impl Serialize) -> Result<String, serde_json::Error> {
     #[derive(Serialize)]
     struct Versioned<'a, V> {
         schema: u32,

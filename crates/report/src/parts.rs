@@ -1,6 +1,6 @@
 //! Pieces that several views share.
 
-pub use crate::phrases::*;
+use crate::phrases::{NO_DEBUG_INFO, accesses, meaning_of_counts, misses_per_access, reason};
 use crate::table::{Cell, Column};
 use crate::{Line, Page, Style};
 use memops_analysis::coverage::Coverage;

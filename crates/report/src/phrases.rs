@@ -6,6 +6,7 @@ use memops_analysis::summary::{Process, Summary};
 use memops_analysis::types::{Idle, Layout, Member};
 use memops_analysis::{Measured, MissSource, members, words};
 use memops_profile::UnknownReason;
+use memops_profile::malloc::Allocator;
 
 pub const LINE_BYTES: u64 = 64;
 
@@ -128,6 +129,10 @@ pub fn evidence(finding: &Finding) -> String {
         Some(source) => format!("{}, at {source}", finding.text),
         None => finding.text.clone(),
     }
+}
+
+pub fn allocator(allocator: Allocator) -> String {
+    format!("{allocator:?}").to_lowercase()
 }
 
 pub fn idle(idle: Idle) -> &'static str {

@@ -45,7 +45,7 @@ fn entry(page: &mut Page, advice: &Advice, chosen: bool) {
     let label = |text| Line::spaces(INDENT).with(Style::Faint, text);
     for together in advice.used_together.iter().take(PATTERNS) {
         let (members, share) = (together.members.join(", "), 100.0 * together.share);
-        let lines = format!("{:.1} lines", together.lines).replace("1.0 lines", "1 line").replace(".0 ", " ");
+        let lines = mean_lines(together.lines);
         let lead = label(if together.members.len() == 1 { "used alone:    " } else { "used together: " });
         page.wrapped(lead, Style::Plain, format!("{members} ({share:.0}% of the visits that miss, {lines})"));
     }
@@ -56,6 +56,12 @@ fn entry(page: &mut Page, advice: &Advice, chosen: bool) {
     if advice.proposals.is_empty() && (chosen || advice.obstacle.is_some()) {
         page.wrapped(label("no new layout: "), Style::Plain, advice.obstacle.unwrap_or("none gains more than noise"));
     }
+}
+
+/// `1 line`, `2.5 lines` or `3 lines`.
+fn mean_lines(mean: f64) -> String {
+    let rounded = (mean * 10.0).round() / 10.0;
+    format!("{rounded} {}", if rounded == 1.0 { "line" } else { "lines" })
 }
 
 fn proposal(page: &mut Page, advice: &Advice, proposal: &Proposal) {
@@ -85,4 +91,14 @@ fn proposal(page: &mut Page, advice: &Advice, proposal: &Proposal) {
     }
     page.blank();
     proposal.definition.lines().for_each(|code| page.line(Line::spaces(INDENT).then(code)));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::mean_lines;
+
+    #[test]
+    fn only_one_line_is_singular() {
+        assert_eq!([1.02, 2.54, 3.0, 11.0].map(mean_lines), ["1 line", "2.5 lines", "3 lines", "11 lines"]);
+    }
 }

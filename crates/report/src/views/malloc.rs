@@ -2,7 +2,7 @@
 
 use super::heap::TYPE_WIDTH;
 use crate::table::{Cell, Column, Table};
-use crate::{Line, Page, Show, Style, parts};
+use crate::{Line, Page, Show, Style, parts, phrases};
 use memops_analysis::malloc::{Arena, Cause, Firing, Pin, View, by_origin};
 use memops_analysis::{Stack, names, words};
 use memops_profile::malloc::Allocator;
@@ -73,10 +73,9 @@ fn ledger(page: &mut Page, view: &View) {
             Allocator::Custom => {
                 "Free memory is measured only in glibc's allocator, and this program has another.".into()
             }
-            other => format!(
-                "Free memory is measured only in glibc's allocator, and this is {}.",
-                format!("{other:?}").to_lowercase()
-            ),
+            other => {
+                format!("Free memory is measured only in glibc's allocator, and this is {}.", phrases::allocator(other))
+            }
         });
     }
     if view.processes > 1 {

@@ -3,7 +3,7 @@
 use super::heap;
 use crate::parts::{self, TallyColumns};
 use crate::table::{Cell, Column, Table};
-use crate::{Page, Show};
+use crate::{Page, Show, phrases};
 use memops_analysis::members::Members;
 
 const SHOWN: usize = 25;
@@ -38,7 +38,7 @@ impl Show for Members<'_> {
             table.write(page, 0);
         }
         parts::more_and_the_linkers(page, shown.len(), own, self.members.len(), "member");
-        if let Some(meaning) = parts::meaning_of_parentheses(shown) {
+        if let Some(meaning) = phrases::meaning_of_parentheses(shown) {
             page.note(meaning);
         }
         heap::untyped_sites(page, &self.untyped_sites);

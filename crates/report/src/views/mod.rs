@@ -6,6 +6,7 @@ mod cpu;
 mod diff;
 mod heap;
 mod leaks;
+mod levels;
 mod locks;
 mod malloc;
 mod members;

@@ -1,7 +1,7 @@
 //! `report summary`: one screen that leads with what to fix.
 
 use crate::table::{Cell, Column, Table};
-use crate::{Line, Page, Show, Style, parts};
+use crate::{Line, Page, Show, Style, parts, phrases};
 use memops_analysis::findings::Finding;
 use memops_analysis::summary::{Process, Summary};
 use memops_analysis::{MissSource, names, words};
@@ -25,7 +25,7 @@ impl Show for Summary<'_> {
         busiest(page, self);
         heap(page, self);
         processes(page, self);
-        self.sampling.inspect(|sampling| super::cpu::levels(page, sampling));
+        self.sampling.inspect(|sampling| super::levels::write(page, sampling));
         page.blank();
         warnings(page, self);
     }
@@ -36,7 +36,7 @@ impl Show for Summary<'_> {
 }
 
 fn title(page: &mut Page, summary: &Summary) {
-    let facts = format!("  ({})", parts::run_facts(summary));
+    let facts = format!("  ({})", phrases::run_facts(summary));
     let command =
         names::cut_middle(&words::shell(summary.command), page.width().saturating_sub(facts.len() + 8).max(16));
     page.line(Line::new(Style::Strong, format!("memops: {command}")).with(Style::Faint, facts));
@@ -45,7 +45,7 @@ fn title(page: &mut Page, summary: &Summary) {
 fn findings(page: &mut Page, summary: &Summary) {
     let all = &summary.findings;
     if all.is_empty() && summary.incidents.is_empty() {
-        page.wrapped("", Style::Good, parts::no_findings(summary));
+        page.wrapped("", Style::Good, phrases::no_findings(summary));
     }
     let mut shown: Vec<&Finding> = Vec::new();
     for finding in all {
@@ -60,7 +60,7 @@ fn findings(page: &mut Page, summary: &Summary) {
         page.wrapped(
             Line::new(Style::Strong, title(number, finding)).left_in(indent),
             Style::Plain,
-            parts::evidence(finding),
+            phrases::evidence(finding),
         );
         let command = Line::new(Style::Link, page.command(&finding.more));
         let both = Line::spaces(indent).with(Style::Good, &finding.fix).then("   ").then(command.clone());
@@ -84,7 +84,7 @@ fn accesses(page: &mut Page, summary: &Summary) {
     let mut text = format!("{} outside the stack, {named} named", words::count(coverage.accesses));
     if let Some(misses) = summary.tally.l1_misses {
         let modelled = if summary.measured.misses == Some(MissSource::Model) { " (modelled)" } else { "" };
-        text += &format!("; {}{modelled}", parts::l1_misses(misses, coverage.accesses));
+        text += &format!("; {}{modelled}", phrases::l1_misses(misses, coverage.accesses));
     }
     if words::share(summary.by_linker, coverage.accesses) >= NOTABLE_LINKER_SHARE {
         text += &format!("; {} are the dynamic linker's", words::percent(summary.by_linker, coverage.accesses));
@@ -154,7 +154,7 @@ fn processes(page: &mut Page, summary: &Summary) {
 }
 
 fn warnings(page: &mut Page, summary: &Summary) {
-    parts::run_warnings(summary).into_iter().for_each(|warning| page.warning(warning));
+    phrases::run_warnings(summary).into_iter().for_each(|warning| page.warning(warning));
     let shown = page.top(&summary.incidents, INCIDENTS);
     for incident in shown {
         page.warning(&incident.headline());

@@ -1,8 +1,7 @@
 //! `report unknown`.
 
-use crate::parts;
 use crate::table::{Cell, Column, Table};
-use crate::{Line, Page, Show, Style};
+use crate::{Line, Page, Show, Style, parts, phrases};
 use memops_analysis::unknown::Unknown;
 use memops_analysis::{names, words};
 
@@ -12,15 +11,15 @@ impl Show for Unknown<'_> {
     fn text(&self, page: &mut Page) {
         let all = self.coverage.accesses;
         let unknown = words::percent(self.coverage.unknown, all);
-        page.heading(format!("Of {}, {unknown} have no name", parts::accesses(self.measured, all)));
+        page.heading(format!("Of {}, {unknown} have no name", phrases::accesses(self.measured, all)));
         let reasons = &self.coverage.reasons;
-        let widest = reasons.iter().map(|entry| parts::reason(entry.reason).len()).max().unwrap_or(0);
+        let widest = reasons.iter().map(|entry| phrases::reason(entry.reason).len()).max().unwrap_or(0);
         for entry in reasons {
             let lead = Line::from(words::percent(entry.accesses, all)).right_in(7).then("  ");
             page.wrapped(
-                lead.then(Line::from(parts::reason(entry.reason)).left_in(widest + 2)),
+                lead.then(Line::from(phrases::reason(entry.reason)).left_in(widest + 2)),
                 Style::Faint,
-                parts::meaning_of_reason(entry.reason),
+                phrases::meaning_of_reason(entry.reason),
             );
         }
         if self.unknown.is_empty() {
@@ -33,11 +32,11 @@ impl Show for Unknown<'_> {
         let shown = page.top(&self.unknown, SHOWN);
         for entry in shown {
             let busiest = entry.sources.first().filter(|line| line.source.0.line.is_some());
-            let function = entry.function.map_or(parts::NO_SYMBOL.into(), Cell::Function);
+            let function = entry.function.map_or(phrases::NO_SYMBOL.into(), Cell::Function);
             table.row([
                 parts::count(entry.tally.heat()).into(),
                 words::percent(entry.tally.heat(), all).into(),
-                parts::reason(entry.reason).into(),
+                phrases::reason(entry.reason).into(),
                 busiest.map_or(function, |line| Cell::Source(line.source)),
                 Cell::Name(entry.module.map_or("", names::file)),
             ]);

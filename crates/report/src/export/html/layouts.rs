@@ -2,7 +2,7 @@
 
 use super::document::{Block, Name, note};
 use super::{Blocks, Context, tables};
-use crate::parts;
+use crate::phrases;
 use memops_analysis::types::{self, Layout, Member};
 use memops_analysis::{Measured, Tally, TallyKey};
 use memops_profile::Counts;
@@ -77,7 +77,7 @@ impl Metrics {
             offset: member.offset.saturating_add(first_bit / 8),
             size: bytes_of_bits.unwrap_or(if member.size == 0 { member.element.size } else { member.size }),
             counts: self.counts(&member.tally),
-            mark: parts::mark(member).map(Into::into),
+            mark: phrases::mark(member).map(Into::into),
             details: tables::source_lines(&member.sources).into_iter().collect(),
         }
     }
@@ -134,7 +134,7 @@ pub fn types(context: &mut Context) -> Blocks {
     let metrics = Metrics::of(view.measured);
     let entry = |layout: &Layout| Entry {
         name: Name::of(layout.name),
-        facts: parts::layout_facts(layout, view.measured, None),
+        facts: phrases::layout_facts(layout, view.measured, None),
         counts: metrics.counts(&layout.tally),
         drawings: vec![metrics.drawing(layout)],
         notes: Vec::from_iter(layout.also_embedded.then(|| note("Other types embed this one, and have those counts."))),

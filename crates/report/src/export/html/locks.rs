@@ -17,7 +17,7 @@ pub struct Lane {
     waits: Vec<(u64, u64, usize, bool)>,
 }
 
-pub fn locks(context: &mut Context) -> Blocks {
+pub fn section(context: &mut Context) -> Blocks {
     let view = locks::view(context.profile, context.query)?;
     if view.locks.iter().all(|lock| lock.is_routine) {
         return Ok(Vec::new());

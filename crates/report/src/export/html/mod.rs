@@ -1,12 +1,14 @@
 //! One page that needs no network: a [`document`] as JSON, and the script in `page/` that draws it.
 
-mod advised;
-mod allocator;
+mod advice;
 mod document;
 mod flames;
 mod heap;
 mod layouts;
+mod leaks;
 mod locks;
+mod malloc;
+mod sharing;
 mod summary;
 mod tables;
 
@@ -49,12 +51,12 @@ type Build = fn(&mut Context) -> Blocks;
 const SECTIONS: &[(&str, &str, Build)] = &[
     ("types", "Types", layouts::types),
     ("members", "Members", tables::members),
-    ("sharing", "Sharing", advised::sharing),
-    ("advice", "Advice", advised::advice),
-    ("heap", "Heap", heap::heap),
-    ("leaks", "Leaks", heap::leaks),
-    ("locks", "Locks", locks::locks),
-    ("malloc", "Allocator", allocator::allocator),
+    ("sharing", "Sharing", sharing::section),
+    ("advice", "Advice", advice::section),
+    ("heap", "Heap", heap::section),
+    ("leaks", "Leaks", leaks::section),
+    ("locks", "Locks", locks::section),
+    ("malloc", "Allocator", malloc::section),
     ("cpu", "CPU", tables::cpu),
     ("unknown", "Unknown", tables::unknown),
 ];
@@ -68,7 +70,7 @@ pub fn write(profile: &Profile, query: &Query) -> Result<Export, Error> {
         let blocks = build(&mut context).ok().filter(|blocks| !blocks.is_empty());
         sections.extend(blocks.map(|blocks| Section { id, title, blocks }));
     }
-    let (command, facts) = (words::shell(summary.command), crate::parts::run_facts(&summary));
+    let (command, facts) = (words::shell(summary.command), crate::phrases::run_facts(&summary));
     let report = Report { command, facts, sections, lines: context.lines.into_names() };
     // With no `<` in it, no name can end the element that holds the data.
     let data = crate::escape_controls(&serde_json::to_string(&report).expect("a document has no map"));

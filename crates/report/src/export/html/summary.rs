@@ -3,7 +3,7 @@
 use super::Context;
 use super::document::{Block, Cell, Name, Row, Unit, good, note, table, titled, warning};
 use super::tables::{function_row, tally_cells};
-use crate::parts;
+use crate::phrases;
 use memops_analysis::findings::Finding;
 use memops_analysis::members::Member;
 use memops_analysis::summary::Summary;
@@ -29,10 +29,10 @@ pub fn blocks<'a>(context: &mut Context<'a>, summary: &Summary<'a>) -> Vec<Block
     let findings: Vec<_> = summary.findings.iter().take(MOST_FINDINGS).map(card).collect();
     let more = (summary.findings.len() - findings.len()) as u64;
     let mut blocks = Vec::new();
-    blocks.extend((findings.is_empty() && summary.incidents.is_empty()).then(|| good(parts::no_findings(summary))));
+    blocks.extend((findings.is_empty() && summary.incidents.is_empty()).then(|| good(phrases::no_findings(summary))));
     blocks.push(Block::Findings { findings });
     blocks.extend((more > 0).then(|| note(format!("The sections have {}.", words::plural(more, "smaller finding")))));
-    blocks.extend(parts::run_warnings(summary).into_iter().map(warning));
+    blocks.extend(phrases::run_warnings(summary).into_iter().map(warning));
     for incident in summary.incidents.iter().take(MOST_INCIDENTS) {
         blocks.extend([warning(incident.headline()), context.lines.stack(incident.stack)]);
     }
@@ -48,7 +48,7 @@ pub fn blocks<'a>(context: &mut Context<'a>, summary: &Summary<'a>) -> Vec<Block
         Row::default()
             .with("pid", Unit::Number, u64::from(process.pid))
             .with("command", Unit::Code, Name::plain(words::shell(process.command)))
-            .with("end", Unit::Text, parts::ending(process).as_deref())
+            .with("end", Unit::Text, phrases::ending(process).as_deref())
     });
     blocks.extend(titled("Processes", table("processes", "", processes).filter(|_| summary.processes.len() > 1)));
     blocks
@@ -60,7 +60,7 @@ fn card(finding: &Finding) -> Card {
     let view = finding.more.first().map(|word| if word.starts_with('-') { "types" } else { word });
     Card {
         title: finding.kind.title(),
-        text: parts::evidence(finding),
+        text: phrases::evidence(finding),
         fix: finding.fix.clone(),
         command: words::shell(&command),
         section: view.map(str::to_owned),
@@ -77,8 +77,9 @@ fn figures(summary: &Summary) -> Vec<(&'static str, String)> {
         figures.push(("With a name", words::percent(coverage.named(), coverage.accesses)));
         let what =
             if summary.measured.misses == Some(MissSource::Model) { "L1 miss rate (modelled)" } else { "L1 miss rate" };
-        figures
-            .extend(summary.tally.l1_misses.map(|misses| (what, parts::misses_per_access(misses, coverage.accesses))));
+        figures.extend(
+            summary.tally.l1_misses.map(|misses| (what, phrases::misses_per_access(misses, coverage.accesses))),
+        );
     }
     if let Some(heap) = summary.heap {
         figures.extend([("Allocations", words::count(heap.blocks)), ("Peak heap", words::bytes(heap.peak_bytes))]);

@@ -2,7 +2,7 @@
 
 use super::document::{Block, Cell, Name, Row, Unit, note, table, titled, warning};
 use super::{Blocks, Context, flames};
-use crate::parts;
+use crate::phrases;
 use memops_analysis::coverage::Coverage;
 use memops_analysis::{Measured, SourceTally, Tally, cpu, members, unknown, words};
 
@@ -28,12 +28,12 @@ pub fn source_lines(sources: &[SourceTally]) -> Option<Block> {
 
 pub fn coverage(coverage: &Coverage, measured: Measured) -> impl Iterator<Item = Block> + use<> {
     let named = words::percent(coverage.named(), coverage.accesses);
-    let all = parts::accesses(measured, coverage.accesses);
+    let all = phrases::accesses(measured, coverage.accesses);
     let text = format!(
         "{named} of all {all} have a name. {} The dynamic linker's own data is not listed.",
-        parts::meaning_of_counts(measured)
+        phrases::meaning_of_counts(measured)
     );
-    [note(text)].into_iter().chain(coverage.lacks_debug_info().then(|| warning(parts::NO_DEBUG_INFO)))
+    [note(text)].into_iter().chain(coverage.lacks_debug_info().then(|| warning(phrases::NO_DEBUG_INFO)))
 }
 
 pub fn members(context: &mut Context) -> Blocks {
@@ -45,7 +45,7 @@ pub fn members(context: &mut Context) -> Blocks {
             .opening(source_lines(&member.sources))
     });
     let ranking = table("members", heat_title(view.measured), rows);
-    let key = parts::meaning_of_parentheses(&view.members[..own]).map(note);
+    let key = phrases::meaning_of_parentheses(&view.members[..own]).map(note);
     Ok(ranking.into_iter().chain(key).chain(coverage(&view.coverage, view.measured)).collect())
 }
 
@@ -55,20 +55,20 @@ pub fn unknown(context: &mut Context) -> Blocks {
         let first = entry.sources.first().map(|line| line.source);
         let function = first.filter(|_| entry.function.is_some()).map(Name::function);
         let row = Row::default()
-            .with("function", Unit::Code, function.unwrap_or_else(|| Name::plain(parts::NO_SYMBOL)))
+            .with("function", Unit::Code, function.unwrap_or_else(|| Name::plain(phrases::NO_SYMBOL)))
             .with("module", Unit::Code, entry.module.map(memops_analysis::names::file))
-            .with("reason", Unit::Text, parts::reason(entry.reason));
+            .with("reason", Unit::Text, phrases::reason(entry.reason));
         tally_cells(row, &entry.tally).opening(source_lines(&entry.sources))
     });
     let Some(ranking) = table("functions", heat_title(view.measured), rows) else { return Ok(Vec::new()) };
     let share = words::percent(view.coverage.unknown, view.coverage.accesses);
     let reasons = view.coverage.reasons.iter().map(|entry| {
         Row::default()
-            .with("reason", Unit::Text, parts::reason(entry.reason))
+            .with("reason", Unit::Text, phrases::reason(entry.reason))
             .with("share", Unit::Share, Cell::share(entry.accesses, view.coverage.accesses))
-            .with("what it means", Unit::Text, parts::meaning_of_reason(entry.reason))
+            .with("what it means", Unit::Text, phrases::meaning_of_reason(entry.reason))
     });
-    let all = parts::accesses(view.measured, view.coverage.accesses);
+    let all = phrases::accesses(view.measured, view.coverage.accesses);
     let mut blocks = vec![note(format!("Of {all}, {share} have no certain type, and memops does not guess."))];
     blocks.extend(table("reasons", "share", reasons).into_iter().chain(titled("By function", Some(ranking))));
     Ok(blocks)

@@ -3,7 +3,7 @@
 use super::rows::{self, Row, RowKind, Rows};
 use super::syntax::{self, Code};
 use crate::parts::{self, TallyColumns};
-use crate::{Line, Page, Style};
+use crate::{Line, Page, Style, phrases};
 use memops_analysis::types::{Idle, Layout, Member};
 use memops_analysis::{Measured, Tally};
 
@@ -47,7 +47,7 @@ pub fn write(page: &mut Page, layout: &Layout, measured: Measured) {
     }
     let unused = (rows.unused_bits > 0).then(|| rows::amount(rows.unused_bits));
     let lead = Line::new(Style::Strong, syntax::closing(layout.ty.language)).with(Style::Faint, "  /* ");
-    page.wrapped(lead, Style::Faint, parts::layout_facts(layout, measured, unused) + " */");
+    page.wrapped(lead, Style::Faint, phrases::layout_facts(layout, measured, unused) + " */");
 }
 
 impl Grid {
@@ -147,7 +147,7 @@ impl Grid {
             }
             RowKind::Member(code, member) | RowKind::Sum(code, member) if member.idle == Some(Idle::NeverTouched) => {
                 let comment =
-                    self.join(cells.into_iter().take(2), Line::new(Style::Faint, parts::idle(Idle::NeverTouched)));
+                    self.join(cells.into_iter().take(2), Line::new(Style::Faint, phrases::idle(Idle::NeverTouched)));
                 self.line(page, row.depth, code, Style::Faint, comment);
             }
             RowKind::Member(code, member) => {
@@ -174,7 +174,7 @@ impl Grid {
 
 /// The mark that stands beside a member's counts. One that nothing touched has no counts.
 fn mark(member: &Member) -> Option<Line> {
-    let mark = parts::mark(member).filter(|_| member.idle != Some(Idle::NeverTouched))?;
+    let mark = phrases::mark(member).filter(|_| member.idle != Some(Idle::NeverTouched))?;
     Some(Line::new(if member.sharing.is_some() { Style::Bad } else { Style::Warning }, mark))
 }
 

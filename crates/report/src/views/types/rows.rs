@@ -1,7 +1,7 @@
 //! The lines of a layout: members, holes and cache-line boundaries.
 
 use super::syntax::{self, Code};
-use crate::parts::LINE_BYTES;
+use crate::phrases::LINE_BYTES;
 use memops_analysis::types::{Idle, Layout, Member};
 use memops_analysis::{Tally, words};
 use memops_profile::{FieldRole, Language, RecordKind, Type};

@@ -2,11 +2,12 @@
 
 use super::document::{Block, Cell, Name, Row, Unit, good, note, table, titled};
 use super::{Blocks, Context};
+use crate::phrases;
 use memops_analysis::{malloc, words};
 
-pub fn allocator(context: &mut Context) -> Blocks {
+pub fn section(context: &mut Context) -> Blocks {
     let view = malloc::view(context.profile, context.query)?;
-    let mut figures = vec![("Allocator", format!("{:?}", view.allocator).to_lowercase())];
+    let mut figures = vec![("Allocator", phrases::allocator(view.allocator))];
     figures.extend(view.live_bytes.map(|bytes| ("Live at the end", words::bytes(bytes))));
     figures.extend(view.resident_bytes.map(|bytes| ("Resident at the end", words::bytes(bytes))));
     let mut blocks = vec![Block::Figures { figures }];
