@@ -12,7 +12,7 @@ use harness::case::Case;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 fn main() -> Result<ExitCode> {
-    let root = common::cases_folder();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
     let mut trials = vec![Trial::test("harness/expressions", || harness::selftest::expressions().map_err(failed))];
     for area in sorted_entries(&root)? {
         for source in sorted_entries(&area)? {

@@ -68,9 +68,12 @@ fn a_command_that_cannot_run_is_named_and_leaves_no_recording() {
 }
 
 #[test]
-fn an_unwritable_output_is_found_before_the_program_starts() {
-    let outcome = Sandbox::new().memops(&["record", "-o", "missing/out.data", "--", "echo", "started"]);
-    assert_refused(&outcome, 125, "missing/out.data", "-o");
+fn a_bad_flag_is_found_before_the_program_starts() {
+    let record = |flags: &[&str]| Sandbox::new().memops(&[&["record"], flags, &["--", "echo", "started"]].concat());
+    assert_refused(&record(&["-o", "missing/out.data"]), 125, "missing/out.data", "create the folder");
+    assert_refused(&record(&["-o", "%q{NO_SUCH_VARIABLE}"]), 125, "NO_SUCH_VARIABLE is not set", "");
+    assert_refused(&record(&["--l1", "33K,8"]), 125, "power of two", "--help");
+    assert_refused(&record(&["--kernel"]), 125, "--kernel", "--mode sample");
 }
 
 #[test]

@@ -5,7 +5,6 @@
 mod common;
 mod random_code;
 
-use std::env;
 use std::ops::Range;
 
 use common::process::{run, succeed};
@@ -36,10 +35,7 @@ fn under_a_stream_of_signals() {
 }
 
 fn seeds(usual: Range<u64>) -> Range<u64> {
-    env::var("MEMOPS_TEST_SEEDS").map_or(usual, |range| {
-        let (start, end) = range.split_once("..").expect("START..END");
-        start.parse().unwrap()..end.parse().unwrap()
-    })
+    common::chosen_seeds().unwrap_or(usual)
 }
 
 fn compare(seed: u64, layout: &[&str], arguments: &[&str]) {

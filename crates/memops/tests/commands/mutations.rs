@@ -1,9 +1,11 @@
-//! Whatever the reader accepts, every view and export can show: the checksums hold here, and the contents lie.
+//! Whatever the reader accepts, the views and exports can show: the checksums hold here, and the contents lie.
 
-use crate::shop;
+use crate::{shop, threads};
 use memops_analysis::merge::Merger;
 use memops_analysis::tree::Direction;
-use memops_analysis::{Error, Query, diff, heap, leaks, members, summary, types, unknown, weights};
+use memops_analysis::{
+    Error, Query, advice, diff, heap, leaks, locks, malloc, members, sharing, summary, types, unknown, weights,
+};
 use memops_profile::{Process, Profile, file};
 use memops_report::export::{dhat, folded, html, perfetto, pprof};
 use memops_report::{Options, Show, render};
@@ -27,7 +29,7 @@ fn leaves<'a>(value: &'a mut Value, found: &mut Vec<&'a mut Value>) {
 
 /// `None` when a change does not fit the field's type.
 fn mutated(changes: &[(Index, u64, String)]) -> Option<Profile> {
-    let profile = shop::profile();
+    let profile = threads::threaded(900_000);
     let mut value = json!([profile, profile.processes]);
     let mut found = Vec::new();
     leaves(&mut value, &mut found);
@@ -58,12 +60,17 @@ fn show_everything(profile: &Profile) {
         show(unknown::view(profile, query));
         show(heap::view(profile, query));
         show(leaks::view(profile, query));
+        show(locks::view(profile, query));
+        show(malloc::view(profile, query));
+        show(sharing::view(profile, query));
+        show(advice::view(profile, query));
     }
     show(Ok(diff::view(&shop::profile(), profile, &Query::default())));
     dhat::write(profile, &heap::sites(profile, &[]));
     perfetto::write(profile);
-    for weighted in
-        ["bytes", "accesses"].iter().flat_map(|name| weights::stacks(profile, Some(name), &Query::default()))
+    for weighted in ["bytes", "accesses", "lock_holder"]
+        .iter()
+        .flat_map(|name| weights::stacks(profile, Some(name), &Query::default()))
     {
         folded::write(&weighted);
         pprof::write(&weighted, &profile.run).unwrap();

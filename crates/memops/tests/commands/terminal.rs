@@ -95,23 +95,6 @@ fn a_file_that_is_no_recording_is_named() {
 }
 
 #[test]
-fn record_fails_with_125_before_the_program_starts() {
-    let sandbox = Sandbox::new();
-    let cases: [(&[&str], &str); 4] = [
-        (&["-o", "missing/out.data"], "create the folder"),
-        (&["-o", "%q{NO_SUCH_VARIABLE}"], "NO_SUCH_VARIABLE is not set"),
-        (&["--l1", "33K,8"], "power of two"),
-        (&["--kernel"], "--mode sample"),
-    ];
-    for (flags, message) in cases {
-        let outcome = sandbox.memops(&[&["record"], flags, &["--", "touch", "started"]].concat());
-        assert_eq!(outcome.status, 125, "{outcome:?}");
-        assert_has(&outcome.stderr, &[message]);
-        assert!(!sandbox.path("started").exists());
-    }
-}
-
-#[test]
 fn the_man_page_and_the_completions_have_every_flag() {
     let sandbox = Sandbox::new();
     assert_has(&sandbox.text(&["man"]), &[".SH \"MEMOPS RECORD\"", "no\\-cache\\-model", "baseline"]);

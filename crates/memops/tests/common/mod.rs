@@ -6,18 +6,39 @@ pub mod process;
 pub mod requirement;
 
 use std::ffi::OsStr;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::ops::Range;
+use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 use process::{Outcome, run, succeed};
 use tempfile::TempDir;
 
 pub const MEMOPS: &str = env!("CARGO_BIN_EXE_memops");
 
-/// The folder of test programs.
-pub fn cases_folder() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases")
+/// The seeds that `MEMOPS_TEST_SEEDS` asks for in place of a test's own.
+pub fn chosen_seeds() -> Option<Range<u64>> {
+    let text = env::var("MEMOPS_TEST_SEEDS").ok()?;
+    let (first, end) = text.split_once("..").expect("MEMOPS_TEST_SEEDS is a range, such as 0..200");
+    Some(first.parse().unwrap()..end.parse().unwrap())
+}
+
+/// Where the glibc with SystemTap probes is.
+pub fn probed_root() -> String {
+    env::var("PROBED_SYSROOT").expect("the test requires PROBED_SYSROOT")
+}
+
+/// A compiler's flags for linking against that glibc.
+pub fn probed_flags() -> [String; 6] {
+    let root = probed_root();
+    [
+        format!("--sysroot={root}"),
+        format!("-B{root}/usr/lib64"),
+        format!("-L{root}/lib64"),
+        format!("-L{root}/usr/lib64"),
+        format!("-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2"),
+        format!("-Wl,-rpath,{root}/lib64"),
+    ]
 }
 
 /// A temporary folder in which commands run.

@@ -33,7 +33,8 @@ fn every_member_has_its_exact_count() {
         return;
     }
     let mut score = Score::default();
-    let seeds = seeds();
+    let seeds: Vec<_> =
+        common::chosen_seeds().map_or_else(|| DEFAULT_SEEDS.chain(HARD_SEEDS).collect(), Vec::from_iter);
     for &seed in &seeds {
         let program = Program::new(seed);
         if let Some(folder) = std::env::var_os("MEMOPS_TEST_SOURCES") {
@@ -60,12 +61,6 @@ impl Score {
             self.members += u64::from(truth != [0, 0]);
         }
     }
-}
-
-fn seeds() -> Vec<u64> {
-    let Ok(text) = std::env::var("MEMOPS_TEST_SEEDS") else { return DEFAULT_SEEDS.chain(HARD_SEEDS).collect() };
-    let (first, end) = text.split_once("..").expect("MEMOPS_TEST_SEEDS is a range, such as 0..200");
-    (first.parse().unwrap()..end.parse().unwrap()).collect()
 }
 
 fn record(program: &Program) -> Expected {

@@ -64,6 +64,9 @@ impl Case {
         if case.expectations.is_empty() {
             OBSERVED.iter().try_for_each(|text| case.expect(text, None))?;
         }
+        for mode in case.expectations.iter().filter_map(|expectation| expectation.mode) {
+            ensure!(case.records.iter().any(|flags| mode_of(flags) == mode), "no recording for `// expect-{mode}:`");
+        }
         Ok(case)
     }
 
@@ -105,6 +108,11 @@ impl Build {
         let compiler = command.next().context("no compiler")?;
         Ok(Self { compiler, flags: command.collect(), libraries: words(libraries)? })
     }
+}
+
+/// The mode of a recording with these flags.
+pub fn mode_of(flags: &[String]) -> &str {
+    flags.iter().skip_while(|flag| *flag != "--mode").nth(1).map_or("exact", String::as_str)
 }
 
 fn words(line: &str) -> Result<Vec<String>> {

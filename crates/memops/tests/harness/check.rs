@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::case::{Build, Case};
+use super::case::{Build, Case, mode_of};
 use super::eval::require;
 use super::vocabulary::{RECORDING, Recording};
 use crate::common::process::{Outcome, run, succeed};
-use crate::common::{MEMOPS, Sandbox};
+use crate::common::{MEMOPS, Sandbox, probed_flags};
 
 pub fn check(case: &Case, variant: usize) -> Result<()> {
     let sandbox = Sandbox::new();
@@ -51,15 +51,7 @@ fn compile(sandbox: &Sandbox, case: &Case, build: &Build, output: &Path) -> Resu
     let mut command = sandbox.command(&build.compiler);
     command.env("CPATH", Path::new(env!("CARGO_MANIFEST_DIR")).join("../../include")).args(&build.flags);
     if case.probed_libc {
-        let root = env::var("PROBED_SYSROOT")?;
-        command.args([
-            format!("--sysroot={root}"),
-            format!("-B{root}/usr/lib64"),
-            format!("-L{root}/lib64"),
-            format!("-L{root}/usr/lib64"),
-            format!("-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2"),
-            format!("-Wl,-rpath,{root}/lib64"),
-        ]);
+        command.args(probed_flags());
     }
     succeed(command.arg(&case.source).arg("-o").arg(output).args(&build.libraries)).map(drop)
 }
@@ -74,7 +66,7 @@ fn check_recording(sandbox: &Sandbox, case: &Case, program: &Path, flags: &[Stri
         first_difference(&native.stdout, &recorded.stdout),
         recorded.stderr
     );
-    let mode = flags.iter().skip_while(|flag| *flag != "--mode").nth(1).map_or("exact", String::as_str);
+    let mode = mode_of(flags);
     let mut recording = Recording::new(sandbox, &recorded);
     let mut failures = String::new();
     for expectation in case.expectations.iter().filter(|expectation| expectation.mode.is_none_or(|only| only == mode)) {

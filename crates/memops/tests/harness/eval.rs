@@ -81,11 +81,8 @@ impl Evaluator<'_> {
             ("all", [Array(items)]) => items.iter().all(truthy).into(),
             ("any", [Array(items)]) => items.iter().any(truthy).into(),
             ("sum", [Array(items)]) => items.iter().map(number).sum::<Result<f64>>()?.into(),
-            ("min", [Array(items)]) => sorted(items).first().context("min of nothing")?.clone(),
-            ("max", [Array(items)]) => sorted(items).last().context("max of nothing")?.clone(),
             ("sorted", [Array(items)]) => sorted(items).into(),
             ("set", [Array(items)]) => set(items),
-            ("abs", [value]) => number(value)?.abs().into(),
             ("startswith", [String(text), String(start)]) => text.starts_with(start).into(),
             ("endswith", [String(text), String(end)]) => text.ends_with(end).into(),
             ("near", [value, target, tolerance]) => {

@@ -3,26 +3,18 @@
 #[path = "../common/mod.rs"]
 mod common;
 
-use common::Sandbox;
 use common::process::succeed;
 use common::requirement::available;
+use common::{Sandbox, probed_flags, probed_root};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 
 const CC: &str = "gcc -O2 -g -fno-builtin -pthread";
 const PROBED: &str = "env:PROBED_SYSROOT";
 
-fn probed_root() -> String {
-    std::env::var("PROBED_SYSROOT").unwrap()
-}
-
 /// A C library beside the program stands in for the one with probes.
 fn probed_cc() -> String {
-    let root = probed_root();
-    format!(
-        "{CC} --sysroot={root} -B{root}/usr/lib64 -L{root}/lib64 -L{root}/usr/lib64 \
-         -Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2 -Wl,-rpath,$ORIGIN:{root}/lib64"
-    )
+    format!("{CC} -Wl,-rpath,$ORIGIN {}", probed_flags().join(" "))
 }
 
 fn view(sandbox: &Sandbox, mode: &str, command: &[&str]) -> Value {
