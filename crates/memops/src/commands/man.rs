@@ -22,6 +22,15 @@ The pager for a report that is taller than the terminal. An empty value turns pa
 .TP
 \\fBDEBUGINFOD_URLS\\fR
 The servers to ask for missing debug info.
+.TP
+\\fBDEBUGINFOD_CACHE_PATH\\fR
+Where their answers are kept.
+.TP
+\\fBMEMOPS_SYSTEM_DEBUG_DIR\\fR
+The folder to search in place of /usr/lib/debug.
+.TP
+\\fBXDG_CACHE_HOME\\fR
+What memops has learnt from debug info is kept in memops/debuginfo under it. The default is ~/.cache.
 ";
 
 pub fn run() -> Result<u8> {
