@@ -71,9 +71,7 @@ pub extern "C" fn on_exit(block: &Block, word: u64, value: u64) -> u64 {
 pub extern "C" fn start(block: &Block) -> u64 {
     // SAFETY: the thread is about to start.
     let thread = unsafe { block.thread() };
-    if !thread.guest {
-        sharing::start_if_threaded();
-    }
+    sharing::start_if_threaded(thread);
     code_cache::enter(thread);
     resume(thread, None)
 }

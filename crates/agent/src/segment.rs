@@ -74,12 +74,14 @@ pub fn append<T: zerocopy::FromBytes>(table: &Table<T>, record: T) -> Option<(u3
 }
 
 /// The lengths of the tables that a forked child inherits.
-pub struct Inherited([u64; 3]);
+pub struct Inherited([u64; 4]);
 
 impl Inherited {
     pub fn now() -> Self {
         let tables = tables();
-        Self([&tables.sites.len, &tables.calls.len, &tables.classes.len].map(|len| len.load(Relaxed)))
+        Self(
+            [&tables.sites.len, &tables.calls.len, &tables.classes.len, &tables.parts.len].map(|len| len.load(Relaxed)),
+        )
     }
 
     /// Gives a forked child a segment of its own: the one with this id, or else private memory that nobody reads.
@@ -100,6 +102,7 @@ impl Inherited {
             copy(&new.tables.sites, self.0[0]);
             copy(&new.tables.calls, self.0[1]);
             copy(&new.tables.classes, self.0[2]);
+            copy(&new.tables.parts, self.0[3]);
             let flags = os::MREMAP_MAYMOVE | os::MREMAP_FIXED;
             if os::failed(os::call(os::__NR_mremap, [wire::NEXT_SEGMENT, bytes, bytes, flags.into(), wire::SEGMENT])) {
                 os::fail(format_args!("it could not give a forked child its own counters"));

@@ -65,16 +65,10 @@ pub fn extent(value: u32) -> &'static mut Extent {
 #[inline(always)]
 pub fn cell(value: u32, address: u64) -> u64 {
     if value & SMALL != 0 {
-        widen((address as u32).wrapping_add(value))
+        wire::cell_of_small((address as u32).wrapping_add(value))
     } else {
         address.wrapping_add(extent(value).delta)
     }
-}
-
-/// The cell for a small cell plus one.
-pub fn widen(key: u32) -> u64 {
-    let small = u64::from(key.wrapping_sub(1));
-    (small >> SMALL_BITS << OFFSET_BITS) | (small % wire::SMALL_BYTES)
 }
 
 pub fn small_value(class: u32, start: u64) -> u32 {
@@ -206,6 +200,15 @@ impl Leaf {
             && (value != 0 || core::ptr::eq(self, &EMPTY))
             && (!blocks::any_nested() || range.step_by(GRANULE as usize).all(|address| self.value(address) == value));
         filled.then(|| extent(value).delta)
+    }
+
+    /// The addresses around one, within its page, that have its value.
+    pub fn run_around(&self, address: u64) -> Range<u64> {
+        let (differs, page) = (|other: &AtomicU32| other.load(Relaxed) != self.value(address), address / PAGE * PAGE);
+        let (below, above) = self.values.split_at(granule(address));
+        let start = below.iter().rposition(differs).map_or(0, |index| index + 1);
+        let end = below.len() + above.iter().position(differs).unwrap_or(above.len());
+        page + start as u64 * GRANULE..page + end as u64 * GRANULE
     }
 
     /// For each granule of the 128 aligned bytes around an address, whether an object is there.

@@ -107,19 +107,20 @@ macro_rules! tables {
 }
 
 tables! {
-    /// A forked child starts with copies of the first three tables, so that ids keep their meaning.
+    /// A forked child starts with copies of the first four tables, so that ids keep their meaning.
     sites: Site = 4,
     calls: Call = 8,
     classes: Class = 8,
+    parts: Part = 1,
+    /// Each thread's memos are a run of these.
+    memos: Memo = 15,
+    memo_uses: MemoUse = 1,
     heap_stats: HeapStats = 24,
     points: Point = 24,
     lattices: Lattice = 32,
     /// Each thread's front table is a run of these.
     slots: Slot = 52,
-    /// So are its memos.
-    memos: Memo = 15,
-    memo_uses: MemoUse = 1,
-    planes: Plane = 44,
+    planes: Plane = 43,
     totals: Total = 4,
     lock_counts: locks::LockCounts = 8,
     lock_stacks: locks::LockStack = 4,

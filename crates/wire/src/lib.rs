@@ -31,7 +31,8 @@ pub const AREA: Range<u64> = 0x6a00_0000_0000..0x6b00_0000_0000;
 pub const IMAGE: u64 = AREA.start;
 /// Translated code, within a 32-bit displacement of the image.
 pub const CODE: u64 = AREA.start + (64 << 20);
-pub const SEGMENT: u64 = AREA.start + (4 << 30);
+/// Its memos are within such a displacement of any translated code.
+pub const SEGMENT: u64 = AREA.start + (1280 << 20);
 /// Where a forked child attaches its own segment, while it still reads its parent's.
 pub const NEXT_SEGMENT: u64 = AREA.start + (8 << 30);
 /// See [`shadow`].

@@ -14,12 +14,24 @@ pub struct Site {
     /// Zero when it varies from one access to the next.
     pub width: u16,
     pub operand: u8,
-    /// [`READS`] and [`WRITES`].
+    /// [`READS`] and [`WRITES`], or [`GROUP`].
     pub direction: u8,
 }
 
 pub const READS: u8 = 1;
 pub const WRITES: u8 = 2;
+/// The site stands for several others, its [`Part`]s.
+pub const GROUP: u8 = 4;
+
+/// Each access of a group is one access of each of its parts, which are in a row. Its misses are those of the first.
+#[derive(Clone, Copy, Debug, FromBytes, Immutable)]
+#[repr(C)]
+pub struct Part {
+    pub group: u32,
+    pub site: u32,
+    /// From the group's cell to the site's.
+    pub distance: u32,
+}
 
 numbered! {
     Operand {
@@ -89,6 +101,12 @@ pub const SMALL_BYTES: u64 = 1 << SMALL_BITS;
 pub const SMALL_BITS: u32 = 12;
 pub const MAX_CLASSES: u32 = 1 << (32 - SMALL_BITS);
 
+/// The cell for a small cell plus one.
+pub fn cell_of_small(key: u32) -> u64 {
+    let small = u64::from(key.wrapping_sub(1));
+    (small >> SMALL_BITS << OFFSET_BITS) | (small % SMALL_BYTES)
+}
+
 #[derive(Clone, Copy, Debug, Default, FromBytes, Immutable)]
 #[repr(C)]
 pub struct Counts {
@@ -102,7 +120,8 @@ pub struct Counts {
 #[derive(Clone, Copy, Debug, Default, FromBytes, Immutable)]
 #[repr(C)]
 pub struct Slot {
-    /// The site in the high half, and the small cell plus one in the low half. Zero when the slot is empty.
+    /// From the top: the width of a site whose width varies, the site, and in the low half the small cell plus one.
+    /// Zero when the slot is empty.
     pub key: u64,
     pub accesses: u64,
     pub l1_misses: u64,
@@ -110,8 +129,17 @@ pub struct Slot {
 }
 
 impl Slot {
-    pub fn counts(&self) -> Counts {
-        Counts { accesses: self.accesses, l1_misses: self.l1_misses, ll_misses: self.ll_misses, transfers: 0 }
+    pub const WIDTH_SHIFT: u32 = 53;
+
+    /// The same counts. The width is zero unless the site's varies.
+    pub fn point(&self) -> Point {
+        let Self { key, accesses, l1_misses, ll_misses } = *self;
+        Point {
+            cell: cell_of_small(key as u32),
+            site: ((key % (1 << Self::WIDTH_SHIFT)) >> 32) as u32,
+            width: (key >> Self::WIDTH_SHIFT) as u32,
+            counts: Counts { accesses, l1_misses, ll_misses, transfers: 0 },
+        }
     }
 }
 

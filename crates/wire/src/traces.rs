@@ -58,8 +58,8 @@ pub struct Traced {
 
 /// Consecutive accesses of one thread, all that the cache model saw.
 ///
-/// Windows open after equal numbers of first-level misses and close after equal numbers, unless they fill up first. So
-/// each part of the run is represented as it misses.
+/// Windows open and close after numbers of first-level misses, unless they fill up first. So each part of the run is
+/// represented as it misses.
 #[derive(Clone, Copy, Debug, Default, FromBytes, Immutable)]
 #[repr(C)]
 pub struct Window {

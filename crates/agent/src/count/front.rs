@@ -4,8 +4,8 @@
 //! short-lived thread or process costs little.
 
 use super::{Access, Counters};
-use crate::{arch, segment, shadow};
-use memops_wire::{Counts, Slot};
+use crate::{arch, segment};
+use memops_wire::{Counts, Point, Slot};
 
 const FIRST_SLOTS: u64 = 512;
 const MOST_SLOTS: u64 = 128 << 10;
@@ -92,10 +92,8 @@ impl Counters {
     }
 
     fn write_back(&mut self, slot: Slot) {
-        let (key, counts) = (slot.key, slot.counts());
-        let site = (key >> 32) as u32;
-        let record = segment::get(&segment::tables().sites, site);
-        let access = Access { site, width: record.width, direction: record.direction };
-        self.add_point(access, shadow::widen(key as u32), record.width.into(), counts);
+        let Point { cell, site, width, counts } = slot.point();
+        let access = Access::of_site(site);
+        self.add_point(access, cell, width.max(access.width.into()).into(), counts);
     }
 }

@@ -4,12 +4,12 @@
 
 use super::filter::MIXED;
 use super::model::{LINE_SHIFT, LastLevel};
-use super::{Access, Filter, exact, filter_shift, models_cache, paused};
+use super::{Access, Filter, exact, filter_shift, models_cache, paused, windows};
 use crate::thread::Thread;
 use crate::{shadow, sharing};
 use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
-use memops_wire::{Counts, Traced, WRITES, shadow::SMALL};
+use memops_wire::{Counts, Slot, WRITES, shadow::SMALL};
 
 /// Counts one access of any length.
 #[inline(never)]
@@ -73,8 +73,7 @@ fn count<const USUAL: bool, const MAY_SHARE: bool>(thread: &mut Thread, access: 
             sharing::on_access(thread, filter.entry(first), access, [address, bytes], arrived, counts.transfers != 0);
         }
         if thread.counters.tracer.wants(counts.l1_misses) {
-            let (cell, bytes) = (shadow::cell(value, address), bytes.min(u32::MAX.into()) as u32);
-            thread.counters.tracer.add(filter, Traced { address, cell, site: access.site, bytes }, counts.l1_misses);
+            windows::trace(thread, access, [address, shadow::cell(value, address), bytes], counts.l1_misses);
         } else if first == last {
             filter.admit(first, shift, leaf);
         } else if last - first == 1 && access.width != 0 && thread.counters.l1.holds_two() {
@@ -92,8 +91,9 @@ pub fn add(thread: &mut Thread, access: Access, address: u64, bytes: u64, value:
     let (block, counters) = (thread.block, &mut thread.counters);
     if value & SMALL == 0 {
         counters.add_large(block, access, shadow::cell(value, address), bytes, counts);
-    } else if access.width != 0 && counts.transfers == 0 {
-        counters.add_small(access.key(address, value), counts);
+    } else if counts.transfers == 0 && bytes <= u64::MAX >> Slot::WIDTH_SHIFT {
+        let varying = if access.width == 0 { bytes } else { 0 };
+        counters.add_small(varying << Slot::WIDTH_SHIFT | access.key(address, value), counts);
     } else {
         counters.add_point(access, shadow::cell(value, address), bytes, counts);
     }

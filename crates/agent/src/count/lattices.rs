@@ -176,7 +176,7 @@ impl Counters {
             [cell & !LAST_OFFSET, cell & !LAST_OFFSET | 1].into_iter().for_each(|cell| widen(at(used), cell));
         }
         if kind == Some(ClassKind::Histogram) || is_small_block {
-            self.points.add_to_planes(cell, width, access.direction, counts.accesses);
+            self.points.add_to_planes(access, cell, width, counts.accesses);
         } else {
             block.site_cache.recent(access.site, class).set(latest);
         }

@@ -5,7 +5,7 @@
 //! site whose memo fails too often gives it up.
 
 use super::sites::{self, Scope};
-use super::{Access, SiteCache, spans};
+use super::{Access, SiteCache, groups, spans};
 use crate::thread::Thread;
 use crate::{memory, segment, shadow, sharing};
 use core::ops::Range;
@@ -55,6 +55,11 @@ impl Memos {
             Some((first, memos)) => Self { address: memos.as_ptr() as u64, first: Some(first) },
             None => Self { address: memory::map((Self::places() * size_of::<Memo>()) as u64), first: None },
         }
+    }
+
+    /// Until threads share, translated code knows only the first thread's memos, by their address.
+    pub fn fixed_address() -> Option<u64> {
+        (!sharing::is_on()).then(|| memops_wire::SEGMENT + segment::tables().memos.offset)
     }
 
     pub fn get(&self, index: u16) -> &'static Memo {
@@ -117,7 +122,7 @@ pub fn on_failure(thread: &mut Thread, access: Access, address: u64, scope: Scop
         margin.debt = 0;
         return sites::widen_scope(access.site, value & SMALL == 0, back);
     }
-    if !super::paused() {
+    if !super::paused() && Memos::fixed_address().is_none_or(|address| address == thread.counters.memos.address) {
         open(thread, access, address, value, (index, margin), scope);
     }
 }
@@ -149,7 +154,12 @@ fn open(
         (&lattice.counts.accesses, Some(lattice).filter(|_| scope == Scope::Object))
     };
     spans::watch(address, value, memo, |object| {
-        let walk = lattice.map_or(Walk::single(address), |lattice| Walk::of(lattice, address, cell, object));
+        let farthest = groups::parts(access).map(|(_, distance)| distance).max().unwrap_or(0);
+        let starts = object.start..object.end - farthest;
+        if !starts.contains(&address) {
+            return;
+        }
+        let walk = lattice.map_or(Walk::single(address), |lattice| Walk::of(lattice, address, cell, &starts));
         // SAFETY: the record is this thread's.
         unsafe { segment::at::<MemoUse>(margin.record) }.counter = segment::offset_of(counter);
         (margin.counter, margin.reach, margin.bias) = (core::ptr::from_ref(counter) as u64, walk.reach, walk.bias);

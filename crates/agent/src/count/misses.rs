@@ -1,10 +1,13 @@
 //! First-level misses that have yet to reach the last level and their counters.
 //!
 //! Both are seldom in the processor's own cache. Taking misses in batches lets it fetch them side by side. A batch ends
-//! at any system call or fatal signal, so only SIGKILL can lose one.
+//! at any system call or fatal signal, so only SIGKILL can lose one. While a [window](super::windows) is open, the hits
+//! are in the batch too.
 
 use super::Access;
 use super::model::{LINE_SHIFT, LastLevel};
+use super::windows::Tracer;
+use crate::shadow;
 use crate::thread::Thread;
 use memops_wire::{Counts, shadow::SMALL};
 
@@ -14,6 +17,7 @@ const BATCH: usize = 64;
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Miss {
+    /// Its low byte is zero for a hit.
     pub word: u64,
     pub address: u64,
     /// The shadow's value at the time, and the delta of its extent if it has one.
@@ -44,7 +48,10 @@ impl Misses {
 #[inline(never)]
 pub fn settle(thread: &mut Thread) {
     let (block, counters) = (thread.block, &mut thread.counters);
-    let count = core::mem::take(&mut counters.misses.bytes) / size_of::<Miss>();
+    let mut count = core::mem::take(&mut counters.misses.bytes) / size_of::<Miss>();
+    if counters.tracer.is_open {
+        count = trace(&mut counters.tracer, &mut counters.misses.queue[..count]);
+    }
     let sets = |miss: &Miss| LastLevel::of::<true>(miss.address >> LINE_SHIFT);
     let mut missed = [false; BATCH];
     counters.misses.queue[..count].iter().for_each(|miss| _ = sets(miss));
@@ -61,4 +68,18 @@ pub fn settle(thread: &mut Thread) {
             counters.add_large(block, access, address.wrapping_add(delta), access.width.into(), counts);
         }
     }
+}
+
+/// Adds all to the window, moves the misses to the front, and returns how many those are.
+fn trace(tracer: &mut Tracer, queue: &mut [Miss]) -> usize {
+    let mut misses = 0;
+    for index in 0..queue.len() {
+        let Miss { word, address, value, delta } = queue[index];
+        let (access, missed) = (Access::of(word), word as u8 != 0);
+        let cell = if value & SMALL != 0 { shadow::cell(value, address) } else { address.wrapping_add(delta) };
+        tracer.add(access, [address, cell, access.width.into()], missed.into());
+        queue[misses] = queue[index];
+        misses += usize::from(missed);
+    }
+    misses
 }

@@ -4,6 +4,7 @@ pub mod calls;
 pub mod filter;
 mod front;
 mod general;
+pub mod groups;
 mod lattices;
 pub mod memos;
 pub mod misses;
@@ -53,8 +54,10 @@ pub enum Event {
     /// The site's memo does not cover the address, in code for one [`Scope`]. The cache model has seen the access.
     OtherAddress,
     OtherObject,
-    /// The site has taken its cold code many times. The cache model has seen the access.
+    /// The site has taken its cold code many times, or the group once. The cache model has seen the access.
     Detours,
+    /// The group's parts may be in several objects. The cache model has seen the access.
+    Apart,
     /// The site is not hot yet.
     Warming,
     /// The value is the size of an element.
@@ -71,6 +74,15 @@ impl Access {
 
     fn of(word: u64) -> Self {
         Self { site: (word >> 32) as u32, width: (word >> 16) as u16, direction: (word >> 8) as u8 }
+    }
+
+    fn of_site(site: u32) -> Self {
+        let wire::Site { width, direction, .. } = *segment::get(&segment::tables().sites, site);
+        Self { site, width, direction }
+    }
+
+    pub fn is_group(self) -> bool {
+        self.direction == wire::GROUP
     }
 
     /// The key in the front table, for an address whose granule holds a small `value`.
@@ -138,10 +150,12 @@ pub extern "C" fn on_access(block: &Block, word: u64, value: u64, back: u64) -> 
         if thread.counters.misses.is_full() {
             misses::settle(thread);
         }
-        range(thread, access, value, access.width.into());
-    } else {
-        on_rarer_event(thread, access, event, value, back);
+        if !access.is_group() {
+            range(thread, access, value, access.width.into());
+            return back;
+        }
     }
+    on_rarer_event(thread, access, event, value, back);
     back
 }
 
@@ -149,20 +163,27 @@ pub extern "C" fn on_access(block: &Block, word: u64, value: u64, back: u64) -> 
 fn on_rarer_event(thread: &mut Thread, access: Access, event: Event, value: u64, back: u64) {
     let (block, width, once) = (thread.block, access.width.into(), Counts { accesses: 1, ..Counts::default() });
     match event {
-        Event::Miss => range(thread, access, value, width),
+        Event::Miss => {
+            groups::count(thread, access, value);
+            if value % (1 << filter_shift()) + width > 1 << filter_shift() || paused() {
+                sites::note_stray(access.site, back);
+            }
+        }
         Event::SmallCell => thread.counters.add_small(value, once),
         Event::LargeCell => thread.counters.add_large(block, access, value, width, once),
         Event::OtherAddress | Event::OtherObject => {
-            general::add(thread, access, value, width, general::leaf_of(value).value(value), once);
             let scope = if matches!(event, Event::OtherAddress) { Scope::Address } else { Scope::Object };
-            memos::on_failure(thread, access, value, scope, back);
+            if groups::add(thread, access, value, back) {
+                memos::on_failure(thread, access, value, scope, back);
+            }
         }
         Event::Detours => {
-            general::add(thread, access, value, width, general::leaf_of(value).value(value), once);
-            sites::warm_again(access.site, back);
+            groups::add(thread, access, value, back);
+            if access.is_group() { sites::note_stray(access.site, back) } else { sites::warm_again(access.site, back) }
         }
+        Event::Apart => groups::dissolve(thread, access, value, back),
         Event::Warming => {
-            range(thread, access, value, width);
+            groups::count(thread, access, value);
             sites::warm(access.site, value, back);
         }
         Event::Vector => arch::vector_pieces(&thread.context, value)

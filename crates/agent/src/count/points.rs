@@ -3,9 +3,10 @@
 //! A site that walks an array would need a point for each element of each class. So past a few points, its counts go
 //! to a lattice, which keeps what naming needs, and to the class's planes, which keep the histogram exact.
 
-use super::{Access, Counters, add, class_of};
-use crate::{Map, new_map, segment};
+use super::{Access, Counters, add, class_of, groups};
+use crate::{Map, arch, new_map, segment};
 use core::sync::atomic::Ordering::Relaxed;
+use hashbrown::HashTable;
 use hashbrown::hash_map::Entry;
 use memops_wire::{self as wire, ClassKind, Counts, Loss, PLANE_BYTES, Plane, Point};
 
@@ -16,8 +17,8 @@ const SCARCE_POINTS: u32 = 8;
 const MANY_POINTS: u64 = 400_000;
 
 pub struct Points {
-    /// By cell, site and width.
-    points: Map<(u64, u32, u32), &'static mut Point>,
+    /// The hash of a point's cell, site and width, and its offset in the segment. Growing reads no point.
+    points: HashTable<(u32, u32)>,
     /// By site and class.
     made: Map<(u32, u32), u32>,
     planes: Map<u64, &'static mut Plane>,
@@ -25,16 +26,20 @@ pub struct Points {
 
 impl Points {
     pub fn new() -> Self {
-        Self { points: new_map(), made: new_map(), planes: new_map() }
+        Self { points: HashTable::new(), made: new_map(), planes: new_map() }
     }
 
     /// The site's point at a cell, unless it has too many in that class.
     pub fn point(&mut self, access: Access, cell: u64, width: u64) -> Option<&mut Point> {
         let key = (cell, access.site, width.min(u32::MAX.into()) as u32);
-        let entry = match self.points.entry(key) {
-            Entry::Occupied(entry) => return Some(entry.into_mut()),
-            Entry::Vacant(entry) => entry,
-        };
+        let hash = arch::hash(cell ^ u64::from(arch::hash(u64::from(key.1) << 32 | u64::from(key.2))) << 8);
+        let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
+        // SAFETY: the table holds the offsets of this thread's points.
+        let at = |offset| unsafe { segment::at::<Point>(offset) };
+        let has_key = |point: &Point| (point.cell, point.site, point.width) == key;
+        if let Some(&(_, offset)) = self.points.find(spread(hash), |entry| entry.0 == hash && has_key(at(entry.1))) {
+            return Some(at(offset));
+        }
         let points = &segment::tables().points;
         let allowed = match is_static(cell) {
             _ if points.len.load(Relaxed) > MANY_POINTS => SCARCE_POINTS,
@@ -44,11 +49,19 @@ impl Points {
         let made = Some(self.made.entry((access.site, class_of(cell))).or_default()).filter(|made| **made < allowed)?;
         let (_, point) = segment::append(points, Point { cell, site: key.1, width: key.2, counts: Counts::default() })?;
         *made += 1;
-        Some(entry.insert(point))
+        self.points.insert_unique(spread(hash), (hash, segment::offset_of(point)), |entry| spread(entry.0));
+        Some(point)
     }
 
     /// Adds accesses to the histogram of the cell's class.
-    pub fn add_to_planes(&mut self, cell: u64, width: u64, direction: u8, accesses: u64) {
+    pub fn add_to_planes(&mut self, access: Access, cell: u64, width: u64, accesses: u64) {
+        for (part, distance) in groups::parts(access) {
+            let width = if part.width == 0 { width } else { part.width.into() };
+            self.add_steps(cell + distance, width, part.direction, accesses);
+        }
+    }
+
+    fn add_steps(&mut self, cell: u64, width: u64, direction: u8, accesses: u64) {
         for (cell, step) in [(cell, accesses), (cell + width, accesses.wrapping_neg())] {
             let Some(plane) = self.plane(cell - cell % PLANE_BYTES) else { return segment::report(Loss::Histogram) };
             for (sum, bit) in plane.steps[(cell % PLANE_BYTES) as usize].iter_mut().zip([wire::READS, wire::WRITES]) {
@@ -80,7 +93,7 @@ impl Counters {
         }
         self.lattices.add(access, cell, width, counts, 0);
         if !is_static(cell) {
-            self.points.add_to_planes(cell, width, access.direction, counts.accesses);
+            self.points.add_to_planes(access, cell, width, counts.accesses);
         }
     }
 }

@@ -5,12 +5,15 @@ use super::{Access, Event, SiteCache, filter_shift};
 use crate::code_cache::CACHE;
 use crate::sync::Mutex;
 use crate::{Map, memory, new_map, segment, shadow};
+use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 use memops_wire::{Loss, Site, shadow::SMALL};
 use zerocopy::FromZeros;
 
 const LARGEST_INLINE: u16 = 64;
+/// A group warms up again after this many accesses that translated code could not count.
+const STRAYS: u16 = 1024;
 
 /// By module, address, operand, direction and width. Code that is rewritten may have other accesses at one address.
 type Key = (u32, u64, u8, u8, u16);
@@ -32,8 +35,14 @@ struct Heat {
     /// How often it has reported detours.
     detours: AtomicU16,
     memo: AtomicU16,
+    /// The highest offset of an access in its unit of the filter.
+    highest_offset: AtomicU16,
     last_address: AtomicU32,
     last_value: AtomicU32,
+    /// Of a group: its place in the table of parts, and how it fares.
+    parts: [AtomicU32; 2],
+    strays: AtomicU16,
+    dissolved: AtomicBool,
 }
 
 /// What a site's memo covers. It only ever widens.
@@ -113,7 +122,7 @@ pub fn treatment(access: Access) -> Treatment {
         _ if access.site == 0 => Treatment::Drop,
         _ if accesses < hot() / 2 => Treatment::Call(Event::Warming),
         false => Treatment::Drop,
-        true if access.width > LARGEST_INLINE => Treatment::Call(Event::Miss),
+        true if access.width > LARGEST_INLINE && !access.is_group() => Treatment::Call(Event::Miss),
         true => match heat.scope().unwrap_or_else(|| first_scope(heat, accesses)) {
             Scope::Anywhere => Treatment::Inline(usual(heat, accesses)),
             scope => Treatment::Memo(heat.memo.load(Relaxed), scope),
@@ -126,14 +135,18 @@ fn next_place(used: &AtomicU16, places: usize) -> u16 {
     if usize::from(used.load(Relaxed)) + 1 < places { used.fetch_add(1, Relaxed) + 1 } else { 0 }
 }
 
-fn first_scope(heat: &Heat, accesses: u8) -> Scope {
-    static MEMOS_USED: AtomicU16 = AtomicU16::new(0);
+fn likely_scope(heat: &Heat, accesses: u8) -> Scope {
     let (same_address, same_object) = (heat.same_address.load(Relaxed), heat.same_object.load(Relaxed));
-    let mut scope = match same_object > accesses / 2 {
+    match same_object > accesses / 2 {
         true if same_address + 2 < accesses => Scope::Object,
         _ if same_address > accesses / 2 => Scope::Address,
         _ => Scope::Anywhere,
-    };
+    }
+}
+
+fn first_scope(heat: &Heat, accesses: u8) -> Scope {
+    static MEMOS_USED: AtomicU16 = AtomicU16::new(0);
+    let mut scope = likely_scope(heat, accesses);
     if scope != Scope::Anywhere {
         heat.memo.store(next_place(&MEMOS_USED, Memos::places()), Relaxed);
     }
@@ -174,6 +187,7 @@ pub fn warm(site: u32, address: u64, back: u64) {
         add(&heat.uniform, leaf.common_delta(unit..unit.wrapping_add(1 << filter_shift())).is_some());
         add(&heat.same_address, heat.last_address.load(Relaxed) == address as u32);
         add(&heat.same_object, heat.last_value.load(Relaxed) == value && value & SMALL == 0);
+        heat.highest_offset.store(heat.highest_offset.load(Relaxed).max((address - unit) as u16), Relaxed);
         heat.last_address.store(address as u32, Relaxed);
         heat.last_value.store(value, Relaxed);
     }
@@ -185,6 +199,7 @@ pub fn warm_again(site: u32, back: u64) {
     heat.detours.store(heat.detours.load(Relaxed).saturating_add(1), Relaxed);
     if heat.detours.load(Relaxed).is_power_of_two() {
         [&heat.accesses, &heat.small, &heat.uniform].into_iter().for_each(|count| count.store(0, Relaxed));
+        heat.highest_offset.store(0, Relaxed);
         translate_again(back);
     }
 }
@@ -204,5 +219,55 @@ pub fn memo(site: u32) -> (u16, Scope) {
 pub fn widen_scope(site: u32, in_large_object: bool, back: u64) {
     let may_walk = in_large_object && heat(site).scope() == Some(Scope::Address);
     heat(site).scope.store(if may_walk { Scope::Object } else { Scope::Anywhere } as u8, Relaxed);
+    translate_again(back);
+}
+
+/// Whether it has warmed up enough to be counted inline.
+pub fn is_hot(site: u32) -> bool {
+    super::exact() && heat(site).accesses.load(Relaxed) >= hot() / 2
+}
+
+/// Whether a site is hot, and was last in the same object as another.
+pub fn are_alike(first: u32, second: u32) -> bool {
+    is_hot(second) && heat(first).last_value.load(Relaxed) == heat(second).last_value.load(Relaxed)
+}
+
+/// Whether translated code could have counted all of a site's accesses so far, had they been this wide.
+pub fn can_start_group(site: u32, width: u64) -> bool {
+    let heat = heat(site);
+    let accesses = heat.accesses.load(Relaxed);
+    let has_memo = heat.scope().unwrap_or_else(|| likely_scope(heat, accesses)) != Scope::Anywhere;
+    let has_one_kind = [&heat.small, &heat.uniform].iter().any(|count| count.load(Relaxed) == accesses);
+    let fits = u64::from(heat.highest_offset.load(Relaxed)) + width <= 1 << filter_shift();
+    !heat.dissolved.load(Relaxed) && if has_memo { fits || !super::models_cache() } else { fits && has_one_kind }
+}
+
+/// A new group is as hot as the part whose address it has.
+pub fn start_group(group: u32, like: u32, parts: Range<u32>) {
+    let fields =
+        |heat: &'static Heat| [&heat.accesses, &heat.small, &heat.uniform, &heat.same_address, &heat.same_object];
+    let (group, like) = (heat(group), heat(like));
+    fields(group).into_iter().zip(fields(like)).for_each(|(to, from)| to.store(from.load(Relaxed), Relaxed));
+    group.highest_offset.store(like.highest_offset.load(Relaxed), Relaxed);
+    group.parts.iter().zip([parts.start, parts.end]).for_each(|(to, index)| to.store(index, Relaxed));
+}
+
+pub fn parts(group: u32) -> Range<u32> {
+    heat(group).parts[0].load(Relaxed)..heat(group).parts[1].load(Relaxed)
+}
+
+/// Notes a group's access that the code at `back` had no way to count.
+pub fn note_stray(group: u32, back: u64) {
+    let strays = &heat(group).strays;
+    strays.store((strays.load(Relaxed) + 1) % STRAYS, Relaxed);
+    match strays.load(Relaxed) {
+        0 if super::paused() => dissolve(group, back),
+        0 => warm_again(group, back),
+        _ => {}
+    }
+}
+
+pub fn dissolve(group: u32, back: u64) {
+    heat(group).dissolved.store(true, Relaxed);
     translate_again(back);
 }

@@ -75,15 +75,15 @@ pub fn watch(address: u64, value: u32, memo: &'static Memo, open: impl FnOnce(&R
     open(&range);
 }
 
-/// The whole object, or the address's granule where other objects may be mixed in.
+/// The whole object, or the piece of it around the address where its size is unknown or others may be mixed in.
 fn in_object(address: u64, value: u32, start: u64) -> Range<u64> {
     let size = match value & SMALL {
         _ if blocks::any_nested() => 0,
         0 => shadow::extent(value).size,
         _ => blocks::find(start).map_or(0, |block| block.size),
     };
-    let granule = address / GRANULE * GRANULE;
-    Some(start..start + size).filter(|object| object.contains(&address)).unwrap_or(granule..granule + GRANULE)
+    let object = Some(start..start + size).filter(|object| object.contains(&address));
+    object.unwrap_or_else(|| shadow::leaf(address).run_around(address))
 }
 
 /// Closes the memos that rely on any of these addresses.

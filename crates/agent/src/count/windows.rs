@@ -1,10 +1,12 @@
 //! Windows of consecutive accesses, which the advice replays under other layouts.
 //!
-//! While a window is open the filter admits nothing, so that every access comes to the agent. When all the windows are
-//! used, every other one is dropped and they open half as often.
+//! While a window is open the filter admits nothing, so that every access leaves the inline code. The gaps between
+//! windows grow with the run. When all the windows are used, the two neighbours that stand for the least become one.
 
+use super::{Access, groups, misses};
 use crate::segment;
 use crate::sync::{Guard, Mutex};
+use crate::thread::Thread;
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
@@ -13,13 +15,15 @@ use memops_wire::{Traced, Window};
 const WINDOWS: usize = 16;
 const MOST_ACCESSES: u64 = 32 << 10;
 const MOST_MISSES: u64 = 4096;
-const FIRST_INTERVAL: u64 = 2048;
+const SHORTEST_GAP: u64 = 2048;
+/// A gap is about this share of the misses so far.
+const GAP_SHARE: u64 = 5;
 
 /// A forked child gets a new one, since its parent's may be locked and points into the parent's segment.
 static RESERVOIR: AtomicPtr<Mutex<Reservoir>> = AtomicPtr::new(core::ptr::null_mut());
 
 pub fn start() {
-    let empty = Reservoir { kept: Vec::new(), free: Vec::new(), made: 0, interval: FIRST_INTERVAL };
+    let empty = Reservoir { kept: Vec::new(), made: 0 };
     RESERVOIR.store(Box::leak(Box::new(Mutex::new(empty))), Relaxed);
 }
 
@@ -35,71 +39,79 @@ struct Room {
 }
 
 struct Reservoir {
-    /// The closed windows, oldest first, and those that were dropped.
+    /// The closed windows, oldest first.
     kept: Vec<Room>,
-    free: Vec<Room>,
     made: usize,
-    /// A thread's misses between the end of one window and the start of the next.
-    interval: u64,
 }
 
 impl Reservoir {
-    fn take(&mut self) -> Option<Room> {
-        if self.free.is_empty() && self.add_room().is_none() && self.kept.len() > 1 {
-            self.thin();
-        }
-        self.free.pop()
-    }
-
-    fn add_room(&mut self) -> Option<()> {
+    fn new_room(&mut self) -> Option<Room> {
         let tables = segment::tables();
         (self.made < WINDOWS).then_some(())?;
         let (start, accesses) = segment::append_many(&tables.traced, MOST_ACCESSES, |_| {})?;
         let (_, window) = segment::append(&tables.windows, Window { start, ..Window::default() })?;
         self.made += 1;
-        self.free.push(Room { window, accesses });
-        Some(())
+        Some(Room { window, accesses })
     }
 
-    fn thin(&mut self) {
-        let mut rooms = core::mem::take(&mut self.kept).into_iter();
-        while let Some(kept) = rooms.next() {
-            if let Some(dropped) = rooms.next() {
-                kept.window.weight += dropped.window.weight;
-                dropped.window.len = 0;
-                self.free.push(dropped);
-            }
-            self.kept.push(kept);
-        }
-        self.interval = 2 * self.interval + MOST_MISSES;
+    fn used_room(&mut self) -> Option<Room> {
+        let weight = |index: usize| self.kept[index].window.weight;
+        let first = (1..self.kept.len()).min_by_key(|&second| weight(second - 1) + weight(second))? - 1;
+        let dropped = self.kept.remove(first + usize::from(weight(first) >= weight(first + 1)));
+        self.kept[first].window.weight += dropped.window.weight;
+        Some(dropped)
+    }
+
+    /// A thread's misses between the end of one window and the start of the next.
+    fn gap(&self) -> u64 {
+        let mean = (self.kept.iter().map(|room| room.window.weight).sum::<u64>() / GAP_SHARE).max(SHORTEST_GAP);
+        // Equal gaps could fall on the same part of each round of a loop.
+        mean / 2 + u64::from(crate::arch::hash(crate::arch::ticks())) % mean
     }
 }
 
 pub struct Tracer {
     open: Option<Room>,
+    /// The same, for translated code.
+    pub is_open: bool,
     /// The misses since the last window closed, and how many more open the next.
     waited: u64,
     pub patience: i64,
 }
 
+/// Takes an access that the tracer wants: its address, cell and size, and its misses.
+#[cold]
+#[inline(never)]
+pub fn trace(thread: &mut Thread, access: Access, place: [u64; 3], misses: u64) {
+    let was_open = thread.counters.tracer.is_open;
+    misses::settle(thread);
+    if was_open {
+        thread.counters.tracer.add(access, place, misses);
+    } else {
+        thread.counters.tracer.open(&thread.block.public.filter);
+    }
+}
+
 impl Tracer {
     pub fn new() -> Self {
-        Self { open: None, waited: 0, patience: FIRST_INTERVAL as i64 }
+        Self { open: None, is_open: false, waited: SHORTEST_GAP, patience: SHORTEST_GAP as i64 }
     }
 
-    /// Takes an access's misses, and returns whether it is for [`Self::add`].
+    /// Takes an access's misses, and returns whether it is for [`trace`].
     #[inline(always)]
     pub fn wants(&mut self, misses: u64) -> bool {
         self.patience -= misses as i64;
         self.patience <= 0
     }
 
-    #[cold]
-    #[inline(never)]
-    pub fn add(&mut self, filter: &super::Filter, access: Traced, misses: u64) {
-        let Some(Room { window, accesses }) = &mut self.open else { return self.open(filter) };
-        accesses[window.len as usize] = access;
-        window.len += 1;
+    /// Adds to the window, if one is open.
+    pub fn add(&mut self, access: Access, [address, cell, bytes]: [u64; 3], misses: u64) {
+        let Some(Room { window, accesses }) = &mut self.open else { return };
+        for (slot, (part, distance)) in accesses[window.len as usize..].iter_mut().zip(groups::parts(access)) {
+            let bytes = if part.width == 0 { bytes.min(u32::MAX.into()) as u32 } else { part.width.into() };
+            *slot = Traced { address: address + distance, cell: cell + distance, site: part.site, bytes };
+            window.len += 1;
+        }
         window.misses += misses;
         window.weight += misses;
         if window.misses >= MOST_MISSES || u64::from(window.len) == MOST_ACCESSES {
@@ -109,9 +121,10 @@ impl Tracer {
 
     fn open(&mut self, filter: &super::Filter) {
         let mut reservoir = reservoir();
-        self.open = reservoir.take();
-        let Some(room) = &mut self.open else { return self.patience = reservoir.interval as i64 };
-        *room.window = Window { start: room.window.start, len: 0, misses: 0, weight: self.waited.max(FIRST_INTERVAL) };
+        self.open = reservoir.new_room().or_else(|| reservoir.used_room());
+        let Some(room) = &mut self.open else { return self.patience = reservoir.gap() as i64 };
+        *room.window = Window { start: room.window.start, len: 0, misses: 0, weight: self.waited };
+        self.is_open = true;
         filter.clear();
     }
 
@@ -119,10 +132,8 @@ impl Tracer {
         if let Some(room) = self.open.take() {
             let mut reservoir = reservoir();
             reservoir.kept.push(room);
-            // Equal gaps could fall on the same part of each round of a loop.
-            self.waited =
-                reservoir.interval / 2 + u64::from(crate::arch::hash(crate::arch::ticks())) % reservoir.interval;
-            self.patience = self.waited as i64;
+            self.waited = reservoir.gap();
+            (self.is_open, self.patience) = (false, self.waited as i64);
         }
     }
 }

@@ -4,6 +4,7 @@
 //! remembers what to put back.
 
 use super::classes;
+use crate::code_cache::CACHE;
 use crate::count::{self, spans};
 use crate::sync::Mutex;
 use crate::{segment, shadow, sharing};
@@ -96,10 +97,13 @@ fn nest(block: &Block, source: Source, leaf: &shadow::Leaf) {
     let (value, last) = (leaf.value(block.start), block.bytes().end - 1);
     let inside = shadow::leaf(last).value(last) == value;
     let (outer_value, outer_mark) = if inside { (value, leaf.mark(block.start)) } else { (0, 0) };
+    if !ANY_NESTED.swap(true, Relaxed) {
+        // No code may count groups any more.
+        CACHE.lock().invalidate(0..u64::MAX);
+    }
     let mut nested = NESTED.lock();
     let depth = nested.range((block.start, 0)..(block.start + 1, 0)).next_back().map_or(0, |((_, depth), _)| depth + 1);
     nested.insert((block.start, depth), Nested { source, outer_value, outer_mark });
-    ANY_NESTED.store(true, Relaxed);
     count::NEEDS_AGENT.store(true, Relaxed);
     spans::forget(block.bytes());
 }

@@ -20,10 +20,11 @@ pub fn is_on() -> bool {
     ON.load(Acquire)
 }
 
-/// Once a second thread runs, has all code translated again with what sharing needs.
+/// Once a second thread runs, has all code translated again with what sharing needs. A guest's parent either waits
+/// for it, as after `vfork`, or comes here itself.
 #[inline]
-pub fn start_if_threaded() {
-    if !is_on() && thread::live_count() > 1 && count::exact() {
+pub fn start_if_threaded(caller: &thread::Thread) {
+    if !is_on() && !caller.guest && thread::live_count() > 1 && count::exact() {
         start();
     }
 }

@@ -69,7 +69,7 @@ pub fn around_syscall(thread: &mut Thread, perform: impl FnOnce(&mut Thread)) {
     let (number, [address, operation, ..]) = thread.context.syscall();
     if number != os::__NR_futex.into() || !super::is_on() {
         perform(thread);
-        return super::start_if_threaded();
+        return super::start_if_threaded(thread);
     }
     let wake = &WAKES[arch::hash(address) as usize % WAKES.len()];
     let command = operation as u32 & os::FUTEX_CMD_MASK as u32;

@@ -75,36 +75,55 @@ impl Translator<'_> {
         self.loaded = [false; 3];
     }
 
-    pub fn count_before(&mut self, decoded: &Decoded, info: &InstructionInfo) {
+    /// The direction of an instruction's memory operand, if it is counted.
+    fn counted_direction(&self, instruction: &Instruction, info: &InstructionInfo) -> Option<u8> {
+        let operand = memory_operand(instruction).or(vector::implicit_operand(instruction))?;
+        Some(direction(info.op_access(operand))).filter(|&direction| {
+            direction != 0 && !is_uncounted(instruction, direction) && !self.is_linkage(instruction, direction)
+        })
+    }
+
+    /// The access of an instruction that always touches all of its operand.
+    pub fn plain_access(&self, instruction: &Instruction, info: &InstructionInfo) -> Option<Access> {
+        let direction =
+            self.counted_direction(instruction, info).filter(|_| vector::Shape::of(instruction).is_none())?;
+        Some(self.access(instruction, Operand::Memory, instruction.memory_size().size(), direction))
+    }
+
+    /// `rest` follows the instruction in its block.
+    pub fn count_before(&mut self, decoded: &Decoded, info: &InstructionInfo, rest: &[Decoded]) {
         let instruction = &decoded.instruction;
         if instruction.is_string_instruction() && count::exact() {
             self.hot.quad(op::STORE, RSI, own(STRING_POINTERS));
             self.hot.quad(op::STORE, RDI, own(STRING_POINTERS + 8));
         }
-        let Some(operand) = memory_operand(instruction).or(vector::implicit_operand(instruction)) else { return };
-        let direction = direction(info.op_access(operand));
-        if direction == 0 || is_uncounted(instruction, direction) || self.is_linkage(instruction, direction) {
-            return;
-        }
+        let Some(direction) = self.counted_direction(instruction, info) else { return };
         if let Some(shape) = vector::Shape::of(instruction) {
             if count::exact() {
                 let access = self.access(instruction, Operand::Memory, 0, direction);
                 self.spill_vector_operands(instruction, &shape);
                 self.call_here(Event::Vector, access);
             }
-            return;
+        } else if !self.grouped.contains(&instruction.ip()) {
+            let access = self.access(instruction, Operand::Memory, instruction.memory_size().size(), direction);
+            let group = sites::is_hot(access.site).then(|| self.group(instruction, info, access, rest)).flatten();
+            let (access, addressed) = group.unwrap_or((access, *instruction));
+            self.count(access, &addressed, decoded.flags_live);
         }
-        let access = self.access(instruction, Operand::Memory, instruction.memory_size().size(), direction);
-        match sites::treatment(access) {
+    }
+
+    fn count(&mut self, access: Access, instruction: &Instruction, flags_live: bool) {
+        let treatment = sites::treatment(access);
+        if !matches!(treatment, Treatment::Drop) {
+            self.accessed_address(instruction);
+        }
+        match treatment {
             Treatment::Drop => {}
-            Treatment::Call(event) => {
-                self.accessed_address(instruction);
-                self.call_here(event, access);
-            }
+            Treatment::Call(event) => self.call_here(event, access),
             Treatment::Memo(index, scope) => {
-                self.inline(decoded, |hot, cold| inline::count_by_memo(hot, cold, access, index, scope));
+                self.inline(flags_live, |hot, cold| inline::count_by_memo(hot, cold, access, index, scope));
             }
-            Treatment::Inline(usual) => self.inline(decoded, |hot, cold| inline::count(hot, cold, access, usual)),
+            Treatment::Inline(usual) => self.inline(flags_live, |hot, cold| inline::count(hot, cold, access, usual)),
         }
     }
 
@@ -146,9 +165,8 @@ impl Translator<'_> {
         }
     }
 
-    fn inline(&mut self, decoded: &Decoded, emit: impl FnOnce(&mut Emitter, &mut Emitter)) {
-        self.accessed_address(&decoded.instruction);
-        self.keeping_flags(decoded.flags_live, |this| emit(&mut this.hot, &mut this.cold));
+    fn inline(&mut self, flags_live: bool, emit: impl FnOnce(&mut Emitter, &mut Emitter)) {
+        self.keeping_flags(flags_live, |this| emit(&mut this.hot, &mut this.cold));
         self.loaded = [false; 3];
     }
 

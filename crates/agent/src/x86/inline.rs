@@ -16,8 +16,8 @@ use super::emit::Size::{Long, Quad};
 use super::emit::{Arithmetic, Emitter, Place, Unbound, at, indexed, op, own, own_element, register};
 use super::{R9, R10, R11, THREAD, refill};
 use crate::count::filter::{ENTRIES, FilterEntry, MIXED, WAY_MASK, WAY_SHIFT};
-use crate::count::memos::Margin;
-use crate::count::{self, Access, Counters, Event, Scope, SiteCache, Usual};
+use crate::count::memos::{Margin, Memos};
+use crate::count::{self, Access, Counters, Event, Scope, SiteCache, Usual, groups};
 use crate::sharing;
 use crate::thread::{Block, Public, Thread};
 use alloc::vec::Vec;
@@ -37,6 +37,7 @@ pub fn count(hot: &mut Emitter, cold: &mut Emitter, access: Access, usual: Usual
     let mut site = Site::new(access);
     site.filter(hot, cold);
     match usual {
+        _ if access.is_group() => site.group(hot, cold, usual),
         Usual::Small => {
             look_up(hot);
             let often = site.report_detours(cold);
@@ -58,17 +59,10 @@ pub fn count(hot: &mut Emitter, cold: &mut Emitter, access: Access, usual: Usual
             site.search_lattices(cold, Some(row));
         }
         Usual::Uniform { row } => {
-            hot.quad(op::ADD, R11, entry(offset_of!(FilterEntry, delta)));
-            hot.long_op(op::MOVZX_BYTE, R10, entry(offset_of!(FilterEntry, way)));
-            site.latest_lattice(hot, cold, row);
-            cold.quad(op::TEST, R11, register(R11));
-            let mixed = cold.jump_if(Sign);
-            let search = cold.here;
-            site.search_lattices(cold, Some(row));
-
+            let (mixed, search) = site.uniform(hot, cold, row);
             let often = site.report_detours(cold);
             mixed.bind(cold.here);
-            cold.bytes(&[0x49, 0x0f, 0xba, 0xf3, 63]); // btr r11, 63
+            restore_address(cold);
             site.count_detour(cold, often);
             find_entry(cold);
             offset_in_unit(cold);
@@ -115,6 +109,11 @@ fn look_up(code: &mut Emitter) {
     code.quad(op::LOAD, R9, entry(offset_of!(FilterEntry, values)));
     code.long_op(op::LOAD, R10, indexed(R9, R10, 4, 0));
     code.test_low_byte(R10, shadow::SMALL as u8);
+}
+
+/// Takes the delta of a mixed unit off r11 again.
+fn restore_address(code: &mut Emitter) {
+    code.bytes(&[0x49, 0x0f, 0xba, 0xf3, 63]); // btr r11, 63
 }
 
 fn add_extent_delta(code: &mut Emitter) {
@@ -181,6 +180,40 @@ impl Site {
         cold.jump_if(Equal).bind(often);
     }
 
+    /// Counts in a unit that one large object fills. Returns the branch that any other takes, and the search's address.
+    fn uniform(&mut self, hot: &mut Emitter, cold: &mut Emitter, row: u16) -> (Unbound, u64) {
+        hot.quad(op::ADD, R11, entry(offset_of!(FilterEntry, delta)));
+        hot.long_op(op::MOVZX_BYTE, R10, entry(offset_of!(FilterEntry, way)));
+        self.latest_lattice(hot, cold, row);
+        cold.quad(op::TEST, R11, register(R11));
+        let (mixed, search) = (cold.jump_if(Sign), cold.here);
+        self.search_lattices(cold, Some(row));
+        (mixed, search)
+    }
+
+    /// A group takes no detours: the agent counts whatever is not of its usual kind.
+    fn group(&mut self, hot: &mut Emitter, cold: &mut Emitter, usual: Usual) {
+        if let Usual::Large { row } | Usual::Uniform { row } = usual {
+            let (mixed, _) = self.uniform(hot, cold, row);
+            mixed.bind(cold.here);
+            restore_address(cold);
+            return self.call(cold, Event::Detours);
+        }
+        let last = groups::last_granule(self.access) / shadow::GRANULE;
+        hot.shift_right(Long, R10, shadow::GRANULE.ilog2());
+        hot.quad(op::LOAD, R9, entry(offset_of!(FilterEntry, values)));
+        hot.quad(op::LEA, R9, indexed(R9, R10, 4, 0));
+        hot.long_op(op::LOAD, R10, at(R9, 0));
+        hot.test_low_byte(R10, shadow::SMALL as u8);
+        hot.jump_if(Equal).bind(self.report_detours(cold));
+        if last != 0 {
+            hot.long_op(op::CMP, R10, at(R9, 4 * last as i32));
+            hot.jump_if(NotEqual).bind(cold.here);
+            self.call(cold, Event::Apart);
+        }
+        self.small(hot, Some(cold));
+    }
+
     /// Leaves the entry's offset in r9, and the address's offset in its unit in r10.
     fn filter(&mut self, hot: &mut Emitter, cold: &mut Emitter) {
         let (unit, width) = (1 << count::filter_shift(), i32::from(self.access.width));
@@ -199,8 +232,9 @@ impl Site {
         hot.quad(op::LOAD, R10, register(R11));
         hot.quad(op::SUB, R10, entry(start));
         hot.arithmetic(Quad, Arithmetic::Compare, register(R10), unit - width);
-        hot.jump_if(Above).bind(if width > 1 { cold.here } else { missed });
-        if width > 1 {
+        let may_straddle = width > 1 && !self.access.is_group();
+        hot.jump_if(Above).bind(if may_straddle { cold.here } else { missed });
+        if may_straddle {
             // The access may straddle this entry's unit and the next one's.
             cold.arithmetic(Quad, Arithmetic::Compare, register(R10), unit - 1);
             cold.jump_if(Above).bind(missed);
@@ -225,11 +259,16 @@ impl Site {
     }
 
     fn memo(&mut self, hot: &mut Emitter, cold: &mut Emitter, index: u16, scope: Scope) {
-        let memo = |field: usize| at(R9, (usize::from(index) * size_of::<Memo>() + field) as i32);
+        let fixed = Memos::fixed_address();
+        let memo = |field: usize| {
+            let offset = usize::from(index) * size_of::<Memo>() + field;
+            fixed.map_or(at(R9, offset as i32), |address| Place::Near(address + offset as u64))
+        };
         let margin = |field: usize| own(SiteCache::margin_offset(index.into()) + field);
-        let memos = own(COUNTERS + offset_of!(Counters, memos.address));
         let failed = cold.here;
-        hot.quad(op::LOAD, R9, memos);
+        if fixed.is_none() {
+            hot.quad(op::LOAD, R9, own(COUNTERS + offset_of!(Counters, memos.address)));
+        }
         if scope == Scope::Address {
             self.call(cold, Event::OtherAddress);
             hot.quad(op::CMP, R11, memo(offset_of!(Memo, start)));

@@ -12,6 +12,7 @@ mod emit;
 mod inline;
 mod locks;
 mod lookup;
+mod neighbours;
 mod operand;
 mod refill;
 mod sets;

@@ -40,6 +40,7 @@ global_asm!(
     way = const FILTER + offset_of!(FilterEntry, way),
     sets = const COUNTERS + offset_of!(Counters, l1.address),
     patience = const COUNTERS + offset_of!(Counters, tracer.patience),
+    window_is_open = const COUNTERS + offset_of!(Counters, tracer.is_open),
     way_back = const MISSES + offset_of!(Misses, way_back),
     queued = const MISSES + offset_of!(Misses, bytes),
     queue = const MISSES + offset_of!(Misses, queue),

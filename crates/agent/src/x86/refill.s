@@ -101,24 +101,23 @@
     jmp qword ptr gs:[{way_back}]
 .endm
 
-.text
-.p2align 6
-.globl memops_refill_page
-.hidden memops_refill_page
-memops_refill_page:
-    borrow_registers 12
-    note_way_back
-    admit 12
-    go_back 12
+// As `Filter::empty`, for the entry at an offset.
+.macro empty entry
+    cmp \entry, 1
+    sbb ecx, ecx
+    and ecx, 4096
+    mov gs:[\entry + {start}], rcx
+.endm
 
-.p2align 6
-.globl memops_refill_line
-.hidden memops_refill_line
-memops_refill_line:
-    prefetcht0 [r11]
-    borrow_registers 6
-    cmp qword ptr gs:[{patience}], 1
-    jle .Lrefuse
+.macro leave_line tracing
+    .if \tracing
+    empty r9
+    .endif
+    go_back 6
+.endm
+
+// While a window is open, a hit is queued too, and the entry serves for this access alone.
+.macro take_line tracing
     mov rcx, gs:[{queued}]
     cmp ecx, {queue_bytes}
     je .Lrefuse
@@ -144,7 +143,9 @@ memops_refill_line:
     .endr
     add ecx, {miss_bytes}
     mov gs:[{queued}], rcx
+    .if \tracing == 0
     dec qword ptr gs:[{patience}]
+    .endif
     mov ecx, [rax + 32]
     dec ecx
 3:  inc ecx
@@ -163,13 +164,40 @@ memops_refill_line:
     // The victim's entry is emptied, unless the new line has just taken it.
     cmp edx, r9d
     je 2f
-    cmp edx, 1
-    sbb ecx, ecx
-    and ecx, 4096
-    mov gs:[rdx + {start}], rcx
-2:  go_back 6
+    empty rdx
+2:  leave_line \tracing
 4:  mov byte ptr gs:[r9 + {countdown}], 1
-    go_back 6
+    .if \tracing
+    mov byte ptr gs:[rcx + {queue} + {word}], 0
+    add ecx, {miss_bytes}
+    mov gs:[{queued}], rcx
+    .endif
+    leave_line \tracing
+.endm
+
+.text
+.p2align 6
+.globl memops_refill_page
+.hidden memops_refill_page
+memops_refill_page:
+    borrow_registers 12
+    note_way_back
+    admit 12
+    go_back 12
+
+.p2align 6
+.globl memops_refill_line
+.hidden memops_refill_line
+memops_refill_line:
+    prefetcht0 [r11]
+    borrow_registers 6
+    cmp qword ptr gs:[{patience}], 1
+    jle .Lwanted
+    take_line 0
+.Lwanted:
+    cmp byte ptr gs:[{window_is_open}], 0
+    je .Lrefuse
+    take_line 1
 
 .Lrefuse:
     give_back_registers

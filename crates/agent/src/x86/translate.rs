@@ -53,6 +53,8 @@ pub struct Translator<'a> {
     pub cold: Emitter,
     /// For each borrowed register, whether it holds the program's value.
     pub loaded: [bool; 3],
+    /// The addresses of the instructions whose accesses are counted by an earlier one.
+    pub grouped: Vec<u64>,
     pub marks: &'a mut Vec<Mark>,
     pub branches: &'a mut Vec<Branch>,
 }
@@ -67,7 +69,7 @@ pub fn translate(
     let block = decode::block(source);
     let (first, last) = (block.first()?, block.last()?);
     let [hot, cold] = cursors.map(|here| Emitter { here });
-    let mut translator = Translator { source, hot, cold, loaded: [false; 3], marks, branches };
+    let mut translator = Translator { source, hot, cold, loaded: [false; 3], grouped: Vec::new(), marks, branches };
     let is_request = source.from(source.pc).starts_with(CLIENT_REQUEST);
     let end = if is_request { source.pc + CLIENT_REQUEST.len() as u64 } else { last.instruction.next_ip() };
     let (check, body) = translator.entry(first.flags_live);
@@ -102,9 +104,10 @@ impl Translator<'_> {
     fn instructions(&mut self, block: &[Decoded]) {
         let mut factory = InstructionInfoFactory::new();
         let mut next = Some(self.source.pc);
-        for decoded in block {
+        for (index, decoded) in block.iter().enumerate() {
             self.mark(decoded.instruction.ip(), false);
-            next = self.instruction(decoded, &mut factory).then_some(decoded.instruction.next_ip());
+            next =
+                self.instruction(decoded, &block[index + 1..], &mut factory).then_some(decoded.instruction.next_ip());
         }
         if let Some(pc) = next {
             // A trap reports the address after its instruction.
@@ -114,11 +117,11 @@ impl Translator<'_> {
     }
 
     /// Returns whether the next instruction can follow.
-    fn instruction(&mut self, decoded: &Decoded, factory: &mut InstructionInfoFactory) -> bool {
+    fn instruction(&mut self, decoded: &Decoded, rest: &[Decoded], factory: &mut InstructionInfoFactory) -> bool {
         let instruction = &decoded.instruction;
         let info = factory.info(instruction);
         if !self.source.bare {
-            self.count_before(decoded, info);
+            self.count_before(decoded, info, rest);
         }
         if let Some(goes_on) = self.branch(instruction) {
             return goes_on;

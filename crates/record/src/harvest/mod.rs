@@ -2,6 +2,7 @@
 
 mod advice;
 mod fresh;
+mod groups;
 mod heap;
 mod ids;
 mod leaks;

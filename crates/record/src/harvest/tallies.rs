@@ -1,10 +1,11 @@
 //! The agent's slots, points, lattices and memos, as tallies.
 
+use super::groups::Groups;
 use super::heap::Usage;
 use super::{Ids, Reader};
 use memops_observed::{Offsets, Tally};
 use memops_profile::Counts;
-use memops_wire::{self as wire, Lattice, Memo, OFFSET_BITS, Point, SMALL_BITS, Table, Tables};
+use memops_wire::{self as wire, Lattice, Memo, Point, Table, Tables};
 use rustc_hash::FxHashMap;
 use std::mem::offset_of;
 use zerocopy::{FromBytes, Immutable};
@@ -24,18 +25,15 @@ fn counts(site: &wire::Site, counts: &wire::Counts) -> Counts {
 
 /// With what several threads counted of one thing added up.
 pub fn collect(reader: &Reader, ids: &mut Ids, mut usage: Option<&mut Usage>) -> Vec<Tally> {
-    let slots = reader.records(|tables| &tables.slots).filter(|slot| slot.key != 0).map(|slot| {
-        let small = u64::from((slot.key as u32).wrapping_sub(1));
-        let cell = (small >> SMALL_BITS << OFFSET_BITS) | (small % wire::SMALL_BYTES);
-        Point { cell, site: (slot.key >> 32) as u32, width: 0, counts: slot.counts() }
-    });
+    let slots = reader.records(|tables| &tables.slots).filter(|slot| slot.key != 0).map(|slot| slot.point());
+    let groups = Groups::read(reader);
     let is_threaded = reader.records(|tables| &tables.threads).nth(1).is_some();
     let mut tallies = Merged { tallies: Vec::new(), indexes: is_threaded.then(FxHashMap::default) };
     let pending = Pending::read(reader);
     let points = pending.added(reader, |tables| &tables.points, offset_of!(Point, counts), |it| &mut it.counts);
-    for point in points.chain(slots) {
+    for point in points.chain(slots).flat_map(|point| groups.points(point)) {
         let (Some(spot), Some((site, record))) = (ids.spot(point.cell), ids.site(point.site)) else { continue };
-        let width = u64::from(point.width.max(record.width.into()));
+        let width = u64::from(if record.width == 0 { point.width } else { record.width.into() });
         let offsets = Offsets { first: spot.offset, last: spot.offset, stride: 0 };
         let counts = counts(&record, &point.counts);
         let tally = Tally { site, class: spot.class, offsets, min_width: width, max_width: width, counts };
@@ -44,11 +42,13 @@ pub fn collect(reader: &Reader, ids: &mut Ids, mut usage: Option<&mut Usage>) ->
         }
         tallies.add(tally);
     }
-    for lattice in pending.added(reader, |tables| &tables.lattices, offset_of!(Lattice, counts), |it| &mut it.counts) {
+    let lattices = pending.added(reader, |tables| &tables.lattices, offset_of!(Lattice, counts), |it| &mut it.counts);
+    for lattice in lattices.flat_map(|lattice| groups.lattices(lattice)) {
         let (Some(spot), Some((site, record))) = (ids.spot(lattice.first), ids.site(lattice.site)) else { continue };
         let span = lattice.limit.saturating_mul(lattice.stride.unbounded_shr(lattice.stride.trailing_zeros()));
         let offsets = Offsets { first: spot.offset, last: spot.offset.saturating_add(span), stride: lattice.stride };
-        let (min_width, max_width) = (lattice.min_width, lattice.max_width);
+        let fixed = u64::from(record.width);
+        let (min_width, max_width) = if fixed == 0 { (lattice.min_width, lattice.max_width) } else { (fixed, fixed) };
         let tally =
             Tally { site, class: spot.class, offsets, min_width, max_width, counts: counts(&record, &lattice.counts) };
         if let Some(usage) = &mut usage {
