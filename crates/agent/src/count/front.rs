@@ -1,19 +1,24 @@
 //! A thread's front table: the counts of the (site, small cell) pairs that it has used lately.
 //!
-//! A key has two slots. What is displaced goes on to the thread's points. The table grows while it is too small, so a
+//! A key has four slots, of which hot code tries only its *home*, so a key that is often found in another moves there.
+//! What is displaced from all four goes on to the thread's points. The table grows while it is too small, so a
 //! short-lived thread or process costs little.
 
 use super::{Access, Counters};
 use crate::{arch, segment};
 use memops_wire::{Counts, Point, Slot};
 
+/// A key's slots differ from its home in the low bits of their indexes.
+pub const PLACES: usize = 4;
+/// Translated code tells the agent of one in this many accesses that it finds away from home.
+pub const STRAYS: u8 = 64;
 const FIRST_SLOTS: u64 = 512;
 const MOST_SLOTS: u64 = 128 << 10;
 
 /// Stands in for the table until the first use, and when the segment has no room. Nothing matches its keys.
-#[repr(align(64))]
-struct NoTable([Slot; 2]);
-static NO_TABLE: NoTable = NoTable([Slot { key: 0, accesses: 0, l1_misses: 0, ll_misses: 0 }; 2]);
+#[repr(align(128))]
+struct NoTable([Slot; PLACES]);
+static NO_TABLE: NoTable = NoTable([Slot { key: 0, accesses: 0, l1_misses: 0, ll_misses: 0 }; PLACES]);
 
 #[repr(C)]
 pub struct Front {
@@ -21,7 +26,7 @@ pub struct Front {
     /// Turns a hash into the offset of a slot.
     pub mask: u32,
     slots: &'static mut [Slot],
-    /// How many more slots may be displaced before the table grows.
+    /// How many more slots may be displaced or moved before the table grows.
     patience: u64,
 }
 
@@ -33,15 +38,19 @@ impl Front {
     fn home(&self, key: u64) -> usize {
         (arch::hash(key) & self.mask) as usize / size_of::<Slot>()
     }
+
+    #[inline(always)]
+    fn find(&self, key: u64) -> Option<usize> {
+        let home = self.home(key);
+        (0..PLACES).map(|place| home ^ place).find(|&index| self.slots.get(index).is_some_and(|slot| slot.key == key))
+    }
 }
 
 impl Counters {
     /// A slot has no room for transfers.
     #[inline(always)]
     pub(super) fn add_small(&mut self, key: u64, Counts { accesses, l1_misses, ll_misses, .. }: Counts) {
-        let home = self.front.home(key);
-        let at_home = self.front.slots.get(home).is_some_and(|slot| slot.key == key);
-        match self.front.slots.get_mut(home ^ usize::from(!at_home)).filter(|slot| slot.key == key) {
+        match self.front.find(key).map(|index| &mut self.front.slots[index]) {
             Some(slot) => {
                 slot.accesses += accesses;
                 slot.l1_misses += l1_misses;
@@ -51,24 +60,32 @@ impl Counters {
         }
     }
 
-    #[cold]
+    /// Counts an access, and leaves its key at home.
+    pub(super) fn bring_home(&mut self, key: u64) {
+        let mut slot = Slot { key, ..Slot::default() };
+        if let Some(index) = self.front.find(key) {
+            slot = core::mem::take(&mut self.front.slots[index]);
+            self.front.patience = self.front.patience.saturating_sub(1);
+        }
+        self.admit(Slot { accesses: slot.accesses + 1, ..slot });
+    }
+
     #[inline(never)]
-    fn admit(&mut self, slot: Slot) {
+    fn admit(&mut self, mut slot: Slot) {
         if self.front.patience == 0 {
             self.grow();
         }
-        if self.front.slots.is_empty() {
-            return self.write_back(slot);
-        }
         let home = self.front.home(slot.key);
-        let mut displaced = core::mem::replace(&mut self.front.slots[home], slot);
-        if displaced.key != 0 {
-            displaced = core::mem::replace(&mut self.front.slots[home ^ 1], displaced);
+        for index in (0..PLACES).map(|place| home ^ place) {
+            if let Some(place) = self.front.slots.get_mut(index) {
+                slot = core::mem::replace(place, slot);
+            }
+            if slot.key == 0 {
+                return;
+            }
         }
-        if displaced.key != 0 {
-            self.front.patience -= 1;
-            self.write_back(displaced);
-        }
+        self.front.patience -= 1;
+        self.write_back(slot);
     }
 
     fn grow(&mut self) {
@@ -84,7 +101,7 @@ impl Counters {
         let mask = ((count - 1) * size_of::<Slot>() as u64) as u32;
         let old = core::mem::replace(
             &mut self.front,
-            Front { address: slots.as_ptr() as u64, mask, slots, patience: count / 2 },
+            Front { address: slots.as_ptr() as u64, mask, slots, patience: count / 4 },
         );
         for slot in old.slots.iter_mut().filter(|slot| slot.key != 0) {
             self.admit(core::mem::take(slot));

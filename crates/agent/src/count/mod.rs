@@ -2,7 +2,7 @@
 
 pub mod calls;
 pub mod filter;
-mod front;
+pub mod front;
 mod general;
 pub mod groups;
 mod lattices;
@@ -47,7 +47,7 @@ pub struct Access {
 pub enum Event {
     /// The filter lacks the line, or the site is never counted inline.
     Miss,
-    /// The front table lacks the key that is the value.
+    /// The front table lacks the key that is the value, or often has it away from home.
     SmallCell,
     /// No lattice at hand has the cell that is the value.
     LargeCell,
@@ -169,7 +169,7 @@ fn on_rarer_event(thread: &mut Thread, access: Access, event: Event, value: u64,
                 sites::note_stray(access.site, back);
             }
         }
-        Event::SmallCell => thread.counters.add_small(value, once),
+        Event::SmallCell => thread.counters.bring_home(value),
         Event::LargeCell => thread.counters.add_large(block, access, value, width, once),
         Event::OtherAddress | Event::OtherObject => {
             let scope = if matches!(event, Event::OtherAddress) { Scope::Address } else { Scope::Object };

@@ -199,9 +199,9 @@ impl Emitter {
         self.bytes(&[value]);
     }
 
-    /// For r8 and above.
-    pub fn test_low_byte(&mut self, number: Register, bits: u8) {
-        self.encode(Size::Long, &[0xf6], 0, register(number), 1);
+    /// For memory, or r8 and above.
+    pub fn test_byte(&mut self, place: Place, bits: u8) {
+        self.encode(Size::Long, &[0xf6], 0, place, 1);
         self.bytes(&[bits]);
     }
 

@@ -17,7 +17,7 @@ use super::emit::{Arithmetic, Emitter, Place, Unbound, at, indexed, op, own, own
 use super::{R9, R10, R11, THREAD, refill};
 use crate::count::filter::{ENTRIES, FilterEntry, MIXED, WAY_MASK, WAY_SHIFT};
 use crate::count::memos::{Margin, Memos};
-use crate::count::{self, Access, Counters, Event, Scope, SiteCache, Usual, groups};
+use crate::count::{self, Access, Counters, Event, Scope, SiteCache, Usual, front, groups};
 use crate::sharing;
 use crate::thread::{Block, Public, Thread};
 use alloc::vec::Vec;
@@ -108,7 +108,7 @@ fn look_up(code: &mut Emitter) {
     code.shift_right(Long, R10, shadow::GRANULE.ilog2());
     code.quad(op::LOAD, R9, entry(offset_of!(FilterEntry, values)));
     code.long_op(op::LOAD, R10, indexed(R9, R10, 4, 0));
-    code.test_low_byte(R10, shadow::SMALL as u8);
+    code.test_byte(register(R10), shadow::SMALL as u8);
 }
 
 /// Takes the delta of a mixed unit off r11 again.
@@ -204,7 +204,7 @@ impl Site {
         hot.quad(op::LOAD, R9, entry(offset_of!(FilterEntry, values)));
         hot.quad(op::LEA, R9, indexed(R9, R10, 4, 0));
         hot.long_op(op::LOAD, R10, at(R9, 0));
-        hot.test_low_byte(R10, shadow::SMALL as u8);
+        hot.test_byte(register(R10), shadow::SMALL as u8);
         hot.jump_if(Equal).bind(self.report_detours(cold));
         if last != 0 {
             hot.long_op(op::CMP, R10, at(R9, 4 * last as i32));
@@ -313,10 +313,17 @@ impl Site {
             code
         });
         missed.bind(code.here);
-        code.arithmetic(Quad, Arithmetic::Xor, register(R10), size_of::<Slot>() as i32);
-        code.quad(op::CMP, R11, at(R10, offset_of!(Slot, key) as i32));
-        code.jump_if(Equal).bind(hit);
+        let found: [_; front::PLACES - 1] = core::array::from_fn(|last| {
+            code.arithmetic(Quad, Arithmetic::Xor, register(R10), ((last ^ (last + 1)) * size_of::<Slot>()) as i32);
+            code.quad(op::CMP, R11, at(R10, offset_of!(Slot, key) as i32));
+            code.jump_if(Equal)
+        });
+        let tell = code.here;
         self.call(code, Event::SmallCell);
+        found.into_iter().for_each(|branch| branch.bind(code.here));
+        code.test_byte(at(R10, offset_of!(Slot, accesses) as i32), front::STRAYS - 1);
+        code.jump_if(NotEqual).bind(hit);
+        code.jump().bind(tell);
     }
 
     /// Counts the cell in r11 in the lattice that the site used last for the way in r10, and extends it upwards if need
