@@ -6,7 +6,7 @@
 use crate::count::spans;
 use crate::heap::blocks;
 use crate::sync::Mutex;
-use crate::{memory, segment, sharing, thread};
+use crate::{arch, memory, segment, sharing, thread};
 use alloc::alloc::{Layout, alloc_zeroed};
 use alloc::vec::Vec;
 use core::ops::Range;
@@ -167,6 +167,12 @@ impl Leaf {
 
     pub fn mark(&self, address: u64) -> u16 {
         self.marks[granule(address)].load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, address: u64) {
+        arch::prefetch_to_write(self.address_of_value(address));
+        arch::prefetch_to_write(self.marks[granule(address)].as_ptr() as u64);
     }
 
     pub fn set_mark(&self, address: u64, mark: u16) {

@@ -109,6 +109,9 @@ fn touch<const USUAL: bool>(
     counts: &mut Counts,
 ) -> bool {
     let (own, last_level) = (thread.public(), LastLevel::of::<USUAL>(line));
+    if threaded {
+        sharing::coherence::prefetch(line);
+    }
     let missed = thread.counters.l1.touch::<USUAL>(line, &own.filter, threaded);
     let taken = threaded && sharing::coherence::claim(own, line, access.direction & WRITES != 0);
     counts.transfers += u64::from(taken);

@@ -108,6 +108,13 @@ fn nest(block: &Block, source: Source, leaf: &shadow::Leaf) {
     spans::forget(block.bytes());
 }
 
+/// Starts to fetch what the end of a block changes.
+#[inline(always)]
+pub fn prefetch(start: u64) {
+    shadow::leaf(start).prefetch(start);
+    sharing::lives::prefetch(start);
+}
+
 /// The innermost block that starts at an address.
 #[inline]
 pub fn find(start: u64) -> Option<Block> {

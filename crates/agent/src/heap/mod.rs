@@ -164,6 +164,9 @@ fn is_plausible(start: u64, size: u64) -> bool {
 /// counted yet, since a `realloc` may fail. What is no block gets a warning.
 #[inline]
 pub fn take(thread: &mut Thread, frame: impl FnOnce(&Thread) -> Frame, start: u64, source: Source) -> Option<Block> {
+    // An old block is seldom in the processor's cache, and nor is what is known of it. The allocator's header is next.
+    arch::prefetch_to_write(start.wrapping_sub(8));
+    blocks::prefetch(start);
     let block = blocks::remove(start, source, |inner| thread.heap.count_free(inner, false));
     if block.is_none() && start != 0 && start.is_multiple_of(wire::shadow::GRANULE) {
         let frame = frame(thread);

@@ -4,8 +4,8 @@
 //! threads may have each of its lines, and their filters say whether they still do.
 
 use crate::count::LINE_SHIFT;
-use crate::memory;
 use crate::thread::{self, Public};
+use crate::{arch, memory};
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU32, AtomicU64};
 use memops_wire::PAGE;
@@ -52,10 +52,22 @@ pub fn claim(own: &Public, line: u64, writes: bool) -> bool {
     false
 }
 
-fn claim_shared(own: &Public, line: u64, writes: bool) -> bool {
+/// A line's entry in the directory, and its tag.
+#[inline(always)]
+fn directory(line: u64) -> (&'static AtomicU64, u32) {
     let (index, tag) = split(line, LINES);
     // SAFETY: as above.
-    let entry = unsafe { &*((TABLES.load(Relaxed) + PAGES * 4) as *const AtomicU64).add(index) };
+    (unsafe { &*((TABLES.load(Relaxed) + PAGES * 4) as *const AtomicU64).add(index) }, tag)
+}
+
+/// Starts to fetch what a claim may need, which another processor has often written last.
+#[inline(always)]
+pub fn prefetch(line: u64) {
+    arch::prefetch(directory(line).0.as_ptr() as u64);
+}
+
+fn claim_shared(own: &Public, line: u64, writes: bool) -> bool {
+    let (entry, tag) = directory(line);
     let found = entry.load(Relaxed);
     let mut holders = if (found >> BITS) as u32 == tag { found as u32 } else { 0 };
     let new =

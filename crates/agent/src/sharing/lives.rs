@@ -3,7 +3,7 @@
 //! The end of an object raises a counter that its start picks. Objects 16 MB apart may share one, which only splits a
 //! life in two.
 
-use crate::memory;
+use crate::{arch, memory};
 use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU32, AtomicU64};
@@ -28,6 +28,13 @@ fn counter(start: u64) -> &'static AtomicU32 {
 
 pub fn of(start: u64) -> u32 {
     counter(start).load(Relaxed)
+}
+
+#[inline(always)]
+pub fn prefetch(start: u64) {
+    if super::is_on() {
+        arch::prefetch_to_write(counter(start).as_ptr() as u64);
+    }
 }
 
 #[inline]

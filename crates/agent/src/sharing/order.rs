@@ -66,6 +66,7 @@ pub fn joined(thread: &mut Thread) {
 /// Watches a system call for wake-ups. A woken thread is ready at the wake, however late it gets a processor.
 #[inline]
 pub fn around_syscall(thread: &mut Thread, perform: impl FnOnce(&mut Thread)) {
+    super::uses::settle(thread);
     let (number, [address, operation, ..]) = thread.context.syscall();
     if number != os::__NR_futex.into() || !super::is_on() {
         perform(thread);

@@ -1,7 +1,8 @@
 //! A thread's samples of its accesses, by address and site.
 //!
 //! Each entry of the filter counts down a random number of accesses to the next sample, which stands for them all. A
-//! key has four places in the table, and the one with the fewest accesses gives way, so hot lines stay.
+//! key has four places in the table, and the one with the fewest accesses gives way, so hot lines stay. The
+//! table is seldom in the processor's cache, so each sample is fetched for and then waits for the next.
 
 use super::lives;
 use crate::count::{Access, FilterEntry, LINE_SHIFT};
@@ -25,6 +26,13 @@ pub struct Uses {
     patience: u64,
     random: u32,
     pub samples: u32,
+    waiting: Option<Sample>,
+}
+
+/// `seen` is a record of this sample alone. With no accesses, it is a transfer between samples.
+struct Sample {
+    seen: LineUse,
+    epoch: u64,
 }
 
 fn shortest_period() -> u32 {
@@ -47,28 +55,26 @@ pub fn on_access(
     } else if countdown > 1 {
         entry.countdown.store(countdown - 1, Relaxed);
         if taken {
-            thread.uses.add_transfer(bytes[0], access.site);
+            let seen = LineUse { address: bytes[0], site: access.site, transfers: 1, ..LineUse::default() };
+            exchange(thread, Some(Sample { seen, epoch: 0 }));
         }
     } else {
-        let accesses = sample(thread, access, bytes, period, taken);
-        // With no cache model the entry is for a page, where a long period would hide the quieter lines.
-        let hot = if crate::count::models_cache() { accesses / SAMPLES } else { 0 };
-        thread.uses.restart(entry, hot.clamp(shortest_period(), LONGEST_PERIOD));
+        thread.uses.restart(entry, shortest_period());
+        sample(thread, access, bytes, period, taken);
     }
     if arrived {
         entry.take_use(true);
     }
 }
 
-/// Returns the accesses that the record has now.
 #[inline(never)]
-fn sample(thread: &mut Thread, access: Access, [address, bytes]: [u64; 2], weight: u32, taken: bool) -> u32 {
+fn sample(thread: &mut Thread, access: Access, [address, bytes]: [u64; 2], weight: u32, taken: bool) {
     if thread.uses.samples.is_multiple_of(SAMPLES_BETWEEN_NAMES) {
         super::note_name(thread);
     }
     thread.uses.samples = thread.uses.samples.wrapping_add(1);
     if !thread.order.is_registered() || access.site == 0 || crate::count::paused() {
-        return 0;
+        return;
     }
     let (leaf, lineage, now) = (shadow::leaf(address), &thread.public().lineage, arch::ticks());
     let cell = shadow::cell(leaf.value(address), address);
@@ -78,37 +84,67 @@ fn sample(thread: &mut Thread, access: Access, [address, bytes]: [u64; 2], weigh
         _ => lives::of(address - cell % (1 << OFFSET_BITS)),
     };
     let line_bytes = 1 << LINE_SHIFT;
-    let new = LineUse {
+    let seen = LineUse {
         address,
         cell,
         first: now,
+        last: now,
         ready: lineage.ready.load(Relaxed),
+        accesses: weight,
+        transfers: taken.into(),
         site: access.site,
         thread: lineage.number.load(Relaxed),
         life,
-        ..LineUse::default()
+        width: bytes.min(line_bytes - address % line_bytes) as u8,
+        closed: 0,
+        occupied: leaf.occupied(address),
     };
-    let Some(record) = thread.uses.record(new, lineage.epoch.load(Relaxed)) else { return 0 };
-    // A long period was drawn for a hot key, and says little of another key that the sample happens to fall on.
-    record.accesses = record.accesses.saturating_add(weight.min((record.accesses / 4).max(2 * USUAL_PERIOD)));
-    record.transfers = record.transfers.saturating_add(taken.into());
-    record.width = record.width.max(bytes.min(line_bytes - address % line_bytes) as u8);
-    record.last = now;
-    record.occupied |= leaf.occupied(address);
-    record.accesses
+    exchange(thread, Some(Sample { seen, epoch: lineage.epoch.load(Relaxed) }));
+}
+
+/// Records the sample that waits, if there is one.
+pub fn settle(thread: &mut Thread) {
+    exchange(thread, None);
+}
+
+#[inline(never)]
+fn exchange(thread: &mut Thread, next: Option<Sample>) {
+    let (filter, uses) = (&thread.public().filter, &mut thread.uses);
+    if let Some(places) = next.as_ref().and_then(|next| uses.places(next.seen.address, next.seen.site)) {
+        places.iter().for_each(|place| arch::prefetch(core::ptr::from_ref(place) as u64));
+    }
+    let Some(sample) = core::mem::replace(&mut uses.waiting, next) else { return };
+    let Some(hot) = uses.add(&sample).map(|accesses| accesses / SAMPLES).filter(|&hot| hot > shortest_period()) else {
+        return;
+    };
+    // With no cache model the entry is for a page, where a long period would hide the quieter lines.
+    let line = sample.seen.address >> LINE_SHIFT;
+    if crate::count::models_cache() && filter.entry(line).start.load(Relaxed) == line << LINE_SHIFT {
+        uses.lengthen(filter.entry(line), hot.min(LONGEST_PERIOD));
+    }
 }
 
 impl Uses {
     pub fn new() -> Self {
-        Self { records: &mut [], patience: 0, random: 1, samples: 0 }
+        Self { records: &mut [], patience: 0, random: 1, samples: 0, waiting: None }
     }
 
     /// Equal periods would fall on one instruction of a loop every time.
-    fn restart(&mut self, entry: &FilterEntry, mean: u32) {
+    fn draw(&mut self, mean: u32) -> u16 {
         self.random = self.random.wrapping_mul(0x915f_77f5).wrapping_add(1);
-        let period = 1 + ((u64::from(self.random) * u64::from(2 * mean - 1)) >> 32) as u16;
+        1 + ((u64::from(self.random) * u64::from(2 * mean - 1)) >> 32) as u16
+    }
+
+    fn restart(&mut self, entry: &FilterEntry, mean: u32) {
+        let period = self.draw(mean);
         entry.period.store(period, Relaxed);
         entry.countdown.store(period, Relaxed);
+    }
+
+    /// Gives a period that is under way another mean.
+    fn lengthen(&mut self, entry: &FilterEntry, mean: u32) {
+        let more = self.draw(mean).saturating_sub(entry.period.load(Relaxed));
+        [&entry.period, &entry.countdown].into_iter().for_each(|count| count.store(count.load(Relaxed) + more, Relaxed));
     }
 
     fn places(&mut self, address: u64, site: u32) -> Option<&mut [LineUse; PLACES]> {
@@ -120,12 +156,19 @@ impl Uses {
         self.places(address, site)?.iter_mut().find(|old| (old.address, old.site, old.closed) == (address, site, 0))
     }
 
-    /// A transfer between samples counts only where they have made a record.
-    #[inline(never)]
-    fn add_transfer(&mut self, address: u64, site: u32) {
-        if let Some(record) = self.open(address, site) {
-            record.transfers = record.transfers.saturating_add(1);
-        }
+    /// Returns the accesses that a sample's record has now. A transfer counts only where samples have made a record.
+    fn add(&mut self, &Sample { seen, epoch }: &Sample) -> Option<u32> {
+        let record = match seen.accesses {
+            0 => self.open(seen.address, seen.site)?,
+            _ => self.record(LineUse { accesses: 0, transfers: 0, ..seen }, epoch)?,
+        };
+        // A long period was drawn for a hot key, and says little of another key that the sample happens to fall on.
+        let weight = seen.accesses.min((record.accesses / 4).max(2 * USUAL_PERIOD));
+        record.accesses = record.accesses.saturating_add(weight);
+        record.transfers = record.transfers.saturating_add(seen.transfers);
+        (record.width, record.last) = (record.width.max(seen.width), record.last.max(seen.last));
+        record.occupied |= seen.occupied;
+        (weight != 0).then_some(record.accesses)
     }
 
     /// The open record with the key of `new`, or else `new` in a place of its own.

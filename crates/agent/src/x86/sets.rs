@@ -9,6 +9,13 @@ pub fn prefetch(address: u64) {
     unsafe { _mm_prefetch::<_MM_HINT_T0>(address as *const i8) }
 }
 
+/// The same, for a line that is about to be written.
+#[inline(always)]
+pub fn prefetch_to_write(address: u64) {
+    // SAFETY: it never faults, and a processor that lacks it takes it for a `nop`.
+    unsafe { core::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) }
+}
+
 #[inline(always)]
 pub fn contains(set: &[u32; 8], wanted: u32) -> bool {
     // SAFETY: every x86-64 processor has SSE2, and the loads stay inside the array.
