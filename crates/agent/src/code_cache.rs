@@ -5,6 +5,7 @@
 
 use crate::arch::{self, Landing, Lookup};
 use crate::mappings::{self, Mappings};
+use crate::memory::HUGE_PAGE;
 use crate::sync::{Guard, Mutex};
 use crate::thread::{self, Thread};
 use crate::{memory, modules, os, segment};
@@ -98,6 +99,8 @@ pub fn contains(address: u64) -> bool {
 
 pub fn start() {
     memory::map_area(CODE, segment::config().code_bytes, os::PROT_EXEC);
+    // A small program stays in the first of each part.
+    parts().into_iter().for_each(|part| memory::expect_use((part.start + 1).next_multiple_of(HUGE_PAGE)..part.end));
     Lookup::start();
     CACHE.lock().cursors = parts().map(|part| part.start);
 }

@@ -4,6 +4,7 @@ use crate::os;
 use crate::sync::Mutex;
 use crate::syscall::limits;
 use core::alloc::{GlobalAlloc, Layout};
+use core::ops::Range;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use memops_wire as wire;
@@ -11,12 +12,13 @@ use talc::{OomHandler, Span, Talc};
 
 const READ_WRITE: u32 = os::PROT_READ | os::PROT_WRITE;
 /// Allocations of this size get a mapping of their own, which goes back to the kernel when they are freed.
-const OWN_MAPPING: usize = 256 << 10;
-const CHUNK: u64 = 2 << 20;
+const OWN_MAPPING: usize = HUGE_PAGE as usize;
+pub const HUGE_PAGE: u64 = 2 << 20;
+const CHUNK: u64 = 4 * HUGE_PAGE;
 
 static NEXT: AtomicU64 = AtomicU64::new(0);
 static MAPPED: AtomicU64 = AtomicU64::new(0);
-pub static HEAP: Mutex<Talc<Grow>> = Mutex::new(Talc::new(Grow { chunks: 0 }));
+pub static HEAP: Mutex<Talc<Grow>> = Mutex::new(Talc::new(Grow { has_grown: false }));
 
 /// Counts the image, which the recorder mapped. It ends with the stack that the agent boots on.
 pub fn start() {
@@ -66,6 +68,20 @@ pub fn map(bytes: u64) -> u64 {
     }
 }
 
+/// Asks for huge pages, which cost a tenth of what their small pages do if those would all be used.
+pub fn expect_use(range: Range<u64>) {
+    // SAFETY: the advice changes no contents.
+    unsafe { os::call(os::__NR_madvise, [range.start, range.end - range.start, os::MADV_HUGEPAGE.into()]) };
+}
+
+/// Maps memory that is likely to be used.
+fn map_huge(bytes: u64) -> u64 {
+    let _ = NEXT.fetch_update(Relaxed, Relaxed, |next| Some(next.next_multiple_of(HUGE_PAGE)));
+    let address = map(bytes);
+    expect_use(address..address + bytes);
+    address
+}
+
 /// # Safety
 /// The range came from [`map`], and nothing uses it any more.
 pub unsafe fn unmap(address: u64, bytes: u64) {
@@ -89,23 +105,16 @@ fn out_of_memory() -> ! {
 }
 
 pub struct Grow {
-    chunks: u32,
+    has_grown: bool,
 }
 
 impl OomHandler for Grow {
     fn handle_oom(talc: &mut Talc<Self>, _: Layout) -> Result<(), ()> {
-        // A huge page costs less than its small pages do, once the process has shown that it will use them.
-        let huge = talc.oom_handler.chunks >= 2;
-        talc.oom_handler.chunks += 1;
-        let bytes = if huge { 4 * CHUNK } else { CHUNK };
-        let address = map(bytes);
+        // A process first has to show that it uses this much.
+        let is_first = !core::mem::replace(&mut talc.oom_handler.has_grown, true);
+        let (address, bytes) = if is_first { (map(HUGE_PAGE), HUGE_PAGE) } else { (map_huge(CHUNK), CHUNK) };
         // SAFETY: the memory is fresh and stays mapped.
-        unsafe {
-            if huge {
-                os::call(os::__NR_madvise, [address, bytes, os::MADV_HUGEPAGE.into()]);
-            }
-            talc.claim(Span::from_base_size(address as *mut u8, bytes as usize)).map(drop)
-        }
+        unsafe { talc.claim(Span::from_base_size(address as *mut u8, bytes as usize)).map(drop) }
     }
 }
 
@@ -115,7 +124,7 @@ pub struct Allocator;
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if layout.size() >= OWN_MAPPING {
-            return map(layout.size() as u64) as *mut u8;
+            return map_huge(layout.size() as u64) as *mut u8;
         }
         // SAFETY: `GlobalAlloc` never asks for zero bytes.
         unsafe { HEAP.lock().malloc(layout) }.map_or(core::ptr::null_mut(), NonNull::as_ptr)

@@ -131,7 +131,6 @@ pub struct Slot {
 impl Slot {
     pub const WIDTH_SHIFT: u32 = 53;
 
-    /// The same counts. The width is zero unless the site's varies.
     pub fn point(&self) -> Point {
         let Self { key, accesses, l1_misses, ll_misses } = *self;
         Point {
@@ -149,6 +148,7 @@ impl Slot {
 pub struct Point {
     pub cell: u64,
     pub site: u32,
+    /// Zero unless the site's width varies.
     pub width: u32,
     pub counts: Counts,
 }

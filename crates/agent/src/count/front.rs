@@ -1,7 +1,7 @@
 //! A thread's front table: the counts of the (site, small cell) pairs that it has used lately.
 //!
 //! A key has four slots, of which hot code tries only its *home*, so a key that is often found in another moves there.
-//! What is displaced from all four goes on to the thread's points. The table grows while it is too small, so a
+//! What is displaced from all four goes on to the thread's points, in batches. The table grows while it is too small, so a
 //! short-lived thread or process costs little.
 
 use super::{Access, Counters};
@@ -12,6 +12,7 @@ use memops_wire::{Counts, Point, Slot};
 pub const PLACES: usize = 4;
 /// Translated code tells the agent of one in this many accesses that it finds away from home.
 pub const STRAYS: u8 = 64;
+const BATCH: u64 = 32;
 const FIRST_SLOTS: u64 = 512;
 const MOST_SLOTS: u64 = 128 << 10;
 
@@ -28,11 +29,21 @@ pub struct Front {
     slots: &'static mut [Slot],
     /// How many more slots may be displaced or moved before the table grows.
     patience: u64,
+    /// Room for a batch of displaced slots, where the recorder sees them, and how much of it is used.
+    displaced: &'static mut [Slot],
+    waiting: usize,
 }
 
 impl Front {
     pub fn new() -> Self {
-        Self { address: NO_TABLE.0.as_ptr() as u64, mask: 0, slots: &mut [], patience: 0 }
+        Self {
+            address: NO_TABLE.0.as_ptr() as u64,
+            mask: 0,
+            slots: &mut [],
+            patience: 0,
+            displaced: &mut [],
+            waiting: 0,
+        }
     }
 
     fn home(&self, key: u64) -> usize {
@@ -85,7 +96,21 @@ impl Counters {
             }
         }
         self.front.patience -= 1;
-        self.write_back(slot);
+        self.displace(slot);
+    }
+
+    /// The points are seldom in the processor's cache, and a batch lets it fetch several side by side.
+    fn displace(&mut self, slot: Slot) {
+        let Some(place) = self.front.displaced.get_mut(self.front.waiting) else { return self.write_back(slot) };
+        *place = slot;
+        self.front.waiting = (self.front.waiting + 1) % self.front.displaced.len();
+        if self.front.waiting == 0 {
+            self.front.displaced.iter().for_each(|slot| self.points.prefetch(&slot.point()));
+            for index in 0..self.front.displaced.len() {
+                let slot = core::mem::take(&mut self.front.displaced[index]);
+                self.write_back(slot);
+            }
+        }
     }
 
     fn grow(&mut self) {
@@ -98,12 +123,13 @@ impl Counters {
             self.front.patience = u64::MAX;
             return;
         };
-        let mask = ((count - 1) * size_of::<Slot>() as u64) as u32;
-        let old = core::mem::replace(
-            &mut self.front,
-            Front { address: slots.as_ptr() as u64, mask, slots, patience: count / 4 },
-        );
-        for slot in old.slots.iter_mut().filter(|slot| slot.key != 0) {
+        let front = &mut self.front;
+        if count > FIRST_SLOTS && front.displaced.is_empty() {
+            front.displaced = segment::append_many(table, BATCH, |_| {}).map_or(&mut [], |(_, slots)| slots);
+        }
+        (front.address, front.mask) = (slots.as_ptr() as u64, ((count - 1) * size_of::<Slot>() as u64) as u32);
+        front.patience = count / 4;
+        for slot in core::mem::replace(&mut front.slots, slots).iter_mut().filter(|slot| slot.key != 0) {
             self.admit(core::mem::take(slot));
         }
     }

@@ -4,7 +4,7 @@
 
 use super::filter::MIXED;
 use super::model::{LINE_SHIFT, LastLevel};
-use super::{Access, Filter, exact, filter_shift, models_cache, paused, windows};
+use super::{Access, Filter, ONCE, exact, filter_shift, models_cache, paused, windows};
 use crate::thread::Thread;
 use crate::{shadow, sharing};
 use core::ops::Range;
@@ -38,10 +38,10 @@ fn count_hit(thread: &mut Thread, access: Access, address: u64, bytes: u64) -> b
     if !(first..=last).take(if models_cache() { usize::MAX } else { 1 }).all(uses) {
         return false;
     }
-    let (entry, once) = (filter.entry(first), Counts { accesses: 1, ..Counts::default() });
+    let entry = filter.entry(first);
     match entry.delta.load(Relaxed) {
-        MIXED => add(thread, access, address, bytes, entry.value(address - (first << shift)), once),
-        delta => thread.counters.add_large(thread.block, access, address.wrapping_add(delta), bytes, once),
+        MIXED => add(thread, access, address, bytes, entry.value(address - (first << shift)), ONCE),
+        delta => thread.counters.add_large(thread.block, access, address.wrapping_add(delta), bytes, ONCE),
     }
     true
 }
@@ -56,7 +56,7 @@ pub fn leaf_of(address: u64) -> &'static shadow::Leaf {
 fn count<const USUAL: bool, const MAY_SHARE: bool>(thread: &mut Thread, access: Access, address: u64, bytes: u64) {
     let (block, leaf) = (thread.block, if USUAL { shadow::leaf(address) } else { leaf_of(address) });
     let value = leaf.value(address);
-    let mut counts = Counts { accesses: 1, ..Counts::default() };
+    let mut counts = ONCE;
     if USUAL || exact() {
         let (filter, threaded) = (&block.public.filter, MAY_SHARE && (USUAL || sharing::is_on()));
         let shift = if USUAL { LINE_SHIFT } else { filter_shift() };

@@ -5,14 +5,14 @@
 //! out. Translated code counts a group only where its parts lie in one object and in one unit of the filter. The agent
 //! counts the rest part by part, and a group that often comes to that is dissolved.
 
-use super::{Access, general, sites};
+use super::{Access, ONCE, general, sites};
 use crate::heap::blocks;
 use crate::sync::Mutex;
 use crate::thread::Thread;
 use crate::{Map, new_map, segment, sharing};
 use alloc::vec::Vec;
 use memops_wire::shadow::GRANULE;
-use memops_wire::{Counts, GROUP, Part, Site};
+use memops_wire::{GROUP, Part, Site};
 
 /// How far apart the first bytes of two parts may be.
 const FARTHEST: i64 = 512;
@@ -94,6 +94,9 @@ pub fn parts(access: Access) -> impl Iterator<Item = (Access, u64)> {
 
 /// Counts an access that the cache model has not seen.
 pub fn count(thread: &mut Thread, group: Access, address: u64) {
+    if !group.is_group() {
+        return general::range(thread, group, address, group.width.into());
+    }
     for (part, distance) in parts(group) {
         general::range(thread, part, address.wrapping_add(distance), part.width.into());
     }
@@ -101,10 +104,11 @@ pub fn count(thread: &mut Thread, group: Access, address: u64) {
 
 /// Counts an access that the cache model has seen, from the code at `back`. Returns whether it was in one object.
 pub fn add(thread: &mut Thread, access: Access, address: u64, back: u64) -> bool {
-    let (once, value) = (Counts { accesses: 1, ..Counts::default() }, |at| general::leaf_of(at).value(at));
-    let is_whole = parts(access).all(|(_, distance)| value(address.wrapping_add(distance)) == value(address));
+    let value = |at| general::leaf_of(at).value(at);
+    let is_whole = !access.is_group()
+        || parts(access).all(|(_, distance)| value(address.wrapping_add(distance)) == value(address));
     if is_whole {
-        general::add(thread, access, address, access.width.into(), value(address), once);
+        general::add(thread, access, address, access.width.into(), value(address), ONCE);
     } else {
         dissolve(thread, access, address, back);
     }

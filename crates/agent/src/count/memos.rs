@@ -19,7 +19,7 @@ const NOWHERE: u64 = 1 << 63;
 /// How many hits pay for one failure: alone, and where threads may wait for each other's.
 const FAILURE_COST: [i32; 2] = [48, 256];
 /// How many failures a site may owe, and how many it may pay for in advance.
-const MOST_DEBT: i32 = 128;
+const MOST_DEBT: i32 = 24;
 const MOST_CREDIT: i32 = 1024;
 /// How many threads have memos. Any more make the sites that they run give theirs up.
 const THREADS: u64 = 64;

@@ -28,6 +28,8 @@ use core::mem::offset_of;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use memops_wire::{self as wire, Counts};
 
+const ONCE: Counts = Counts { accesses: 1, l1_misses: 0, ll_misses: 0, transfers: 0 };
+
 static PAUSED: AtomicBool = AtomicBool::new(false);
 /// Counting is paused, blocks nest or threads share, so only the agent can admit a unit to the filter.
 pub static NEEDS_AGENT: AtomicBool = AtomicBool::new(false);
@@ -41,7 +43,8 @@ pub struct Access {
     pub direction: u8,
 }
 
-/// Why translated code called. Its value is an address, unless the event says otherwise.
+/// Why translated code called. Its value is an address, unless the event says otherwise. The routines that all sites
+/// share know no more of an access than its site.
 #[derive(Clone, Copy)]
 #[repr(u8)]
 pub enum Event {
@@ -54,7 +57,7 @@ pub enum Event {
     /// The site's memo does not cover the address, in code for one [`Scope`]. The cache model has seen the access.
     OtherAddress,
     OtherObject,
-    /// The site has taken its cold code many times, or the group once. The cache model has seen the access.
+    /// The site has taken many detours, or the group one. The cache model has seen the access.
     Detours,
     /// The group's parts may be in several objects. The cache model has seen the access.
     Apart,
@@ -95,10 +98,11 @@ impl Access {
 #[repr(C)]
 pub struct Counters {
     pub front: front::Front,
-    /// Constants that translated code adds to offsets.
+    /// Constants, for translated code.
     pub extents: u64,
-    pub segment: u64,
     pub no_lattice: u64,
+    pub filter_shift: u32,
+    pub unit_mask: u32,
     pub memos: memos::Memos,
     pub tracer: windows::Tracer,
     usual_model: bool,
@@ -150,7 +154,7 @@ pub extern "C" fn on_access(block: &Block, word: u64, value: u64, back: u64) -> 
         if thread.counters.misses.is_full() {
             misses::settle(thread);
         }
-        if !access.is_group() {
+        if !access.is_group() && !straddles(value, access) {
             range(thread, access, value, access.width.into());
             return back;
         }
@@ -159,18 +163,27 @@ pub extern "C" fn on_access(block: &Block, word: u64, value: u64, back: u64) -> 
     back
 }
 
+#[inline(always)]
+fn straddles(address: u64, access: Access) -> bool {
+    (address ^ address.wrapping_add(u64::from(access.width) - 1)) >> filter_shift() != 0
+}
+
 #[inline(never)]
 fn on_rarer_event(thread: &mut Thread, access: Access, event: Event, value: u64, back: u64) {
-    let (block, width, once) = (thread.block, access.width.into(), Counts { accesses: 1, ..Counts::default() });
     match event {
         Event::Miss => {
             groups::count(thread, access, value);
-            if value % (1 << filter_shift()) + width > 1 << filter_shift() || paused() {
+            if !access.is_group() {
+                sites::note_straddle(access.site, back);
+            } else if straddles(value, access) || paused() {
                 sites::note_stray(access.site, back);
             }
         }
         Event::SmallCell => thread.counters.bring_home(value),
-        Event::LargeCell => thread.counters.add_large(block, access, value, width, once),
+        Event::LargeCell => {
+            let access = Access::of_site(access.site);
+            thread.counters.add_large(thread.block, access, value, access.width.into(), ONCE);
+        }
         Event::OtherAddress | Event::OtherObject => {
             let scope = if matches!(event, Event::OtherAddress) { Scope::Address } else { Scope::Object };
             if groups::add(thread, access, value, back) {
@@ -178,13 +191,14 @@ fn on_rarer_event(thread: &mut Thread, access: Access, event: Event, value: u64,
             }
         }
         Event::Detours => {
+            let access = Access::of_site(access.site);
             groups::add(thread, access, value, back);
             if access.is_group() { sites::note_stray(access.site, back) } else { sites::warm_again(access.site, back) }
         }
         Event::Apart => groups::dissolve(thread, access, value, back),
         Event::Warming => {
             groups::count(thread, access, value);
-            sites::warm(access.site, value, back);
+            sites::warm(access, value, back);
         }
         Event::Vector => arch::vector_pieces(&thread.context, value)
             .for_each(|(address, bytes)| range(thread, access, address, bytes)),
@@ -214,8 +228,9 @@ impl Counters {
         Self {
             front: front::Front::new(),
             extents: wire::EXTENTS,
-            segment: wire::SEGMENT,
             no_lattice: 0,
+            filter_shift: filter_shift(),
+            unit_mask: (1 << filter_shift()) - 1,
             memos: memos::Memos::new(),
             tracer: windows::Tracer::new(),
             usual_model: model::is_usual(),

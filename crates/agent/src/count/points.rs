@@ -29,16 +29,26 @@ impl Points {
         Self { points: HashTable::new(), made: new_map(), planes: new_map() }
     }
 
-    /// The site's point at a cell, unless it has too many in that class.
-    pub fn point(&mut self, access: Access, cell: u64, width: u64) -> Option<&mut Point> {
-        let key = (cell, access.site, width.min(u32::MAX.into()) as u32);
-        let hash = arch::hash(cell ^ u64::from(arch::hash(u64::from(key.1) << 32 | u64::from(key.2))) << 8);
-        let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
+    fn find(&self, like: &Point) -> Option<&'static mut Point> {
         // SAFETY: the table holds the offsets of this thread's points.
         let at = |offset| unsafe { segment::at::<Point>(offset) };
-        let has_key = |point: &Point| (point.cell, point.site, point.width) == key;
-        if let Some(&(_, offset)) = self.points.find(spread(hash), |entry| entry.0 == hash && has_key(at(entry.1))) {
-            return Some(at(offset));
+        let (key, wanted) = (|point: &Point| (point.cell, point.site, point.width), hash(like));
+        let found = self.points.find(spread(wanted), |&(hash, offset)| hash == wanted && key(at(offset)) == key(like));
+        found.map(|&(_, offset)| at(offset))
+    }
+
+    /// Starts to fetch what adding to such a point needs.
+    pub fn prefetch(&self, like: &Point) {
+        core::hint::black_box((self.find(like), self.made.get(&(like.site, class_of(like.cell)))));
+    }
+
+    /// The site's point at a cell, unless it has too many in that class.
+    pub fn point(&mut self, access: Access, cell: u64, width: u64) -> Option<&mut Point> {
+        // A site with one width needs no help to tell its points apart.
+        let (site, width) = (access.site, if access.width == 0 { width.min(u32::MAX.into()) as u32 } else { 0 });
+        let new = Point { cell, site, width, counts: Counts::default() };
+        if let Some(point) = self.find(&new) {
+            return Some(point);
         }
         let points = &segment::tables().points;
         let allowed = match is_static(cell) {
@@ -47,9 +57,9 @@ impl Points {
             false => HEAP_POINTS,
         };
         let made = Some(self.made.entry((access.site, class_of(cell))).or_default()).filter(|made| **made < allowed)?;
-        let (_, point) = segment::append(points, Point { cell, site: key.1, width: key.2, counts: Counts::default() })?;
+        let (_, point) = segment::append(points, new)?;
         *made += 1;
-        self.points.insert_unique(spread(hash), (hash, segment::offset_of(point)), |entry| spread(entry.0));
+        self.points.insert_unique(spread(hash(&new)), (hash(&new), segment::offset_of(point)), |entry| spread(entry.0));
         Some(point)
     }
 
@@ -79,6 +89,15 @@ impl Points {
             }
         }
     }
+}
+
+fn hash(point: &Point) -> u32 {
+    arch::hash(point.cell ^ u64::from(arch::hash(u64::from(point.site) << 32 | u64::from(point.width))) << 8)
+}
+
+/// The table takes bits from both ends of a hash.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 fn is_static(cell: u64) -> bool {

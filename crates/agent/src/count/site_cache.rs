@@ -19,13 +19,16 @@ const PANEL_ROWS: usize = 16;
 pub struct SiteCache {
     /// By a hash of site and class, the latest lattice of that pair, as an offset in the segment. Zero is no lattice.
     pub recent: [Cell<u32>; Self::RECENT],
-    /// By the low bits of a site, a counter that wraps as it takes its cold code.
+    /// By the low bits of a site, a counter that wraps as it takes detours.
     pub detours: [Cell<u16>; Self::DETOURS],
 }
 
 impl SiteCache {
     pub const RECENT: usize = 16 << 10;
     pub const DETOURS: usize = 8 << 10;
+    /// These make of a site what it adds to a class to index `recent`.
+    pub const SPREAD: u32 = 0x9e37_79b1;
+    pub const SPREAD_SHIFT: u32 = 8;
 
     /// How many sites can have a row. The first place is for those that have none.
     pub fn rows() -> usize {
@@ -56,13 +59,8 @@ impl SiteCache {
         unsafe { &mut *((block.address() + Self::margin_offset(index.into()) as u64) as *mut Margin) }
     }
 
-    /// What a site adds to a class to index `recent`.
-    pub fn spread(site: u32) -> u32 {
-        site.wrapping_mul(0x9e37_79b1) >> 8
-    }
-
     pub(super) fn recent(&self, site: u32, class: u32) -> &Cell<u32> {
-        &self.recent[(Self::spread(site) + class) as usize % Self::RECENT]
+        &self.recent[((site.wrapping_mul(Self::SPREAD) >> Self::SPREAD_SHIFT) + class) as usize % Self::RECENT]
     }
 
     pub fn clear(&self) {

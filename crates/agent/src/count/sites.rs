@@ -37,6 +37,7 @@ struct Heat {
     memo: AtomicU16,
     /// The highest offset of an access in its unit of the filter.
     highest_offset: AtomicU16,
+    misaligned: AtomicBool,
     last_address: AtomicU32,
     last_value: AtomicU32,
     /// Of a group: its place in the table of parts, and how it fares.
@@ -124,7 +125,7 @@ pub fn treatment(access: Access) -> Treatment {
         false => Treatment::Drop,
         true if access.width > LARGEST_INLINE && !access.is_group() => Treatment::Call(Event::Miss),
         true => match heat.scope().unwrap_or_else(|| first_scope(heat, accesses)) {
-            Scope::Anywhere => Treatment::Inline(usual(heat, accesses)),
+            Scope::Anywhere => Treatment::Inline(usual(access, heat, accesses)),
             scope => Treatment::Memo(heat.memo.load(Relaxed), scope),
         },
     }
@@ -157,7 +158,7 @@ fn first_scope(heat: &Heat, accesses: u8) -> Scope {
     scope
 }
 
-fn usual(heat: &Heat, accesses: u8) -> Usual {
+fn usual(access: Access, heat: &Heat, accesses: u8) -> Usual {
     static ROWS_USED: AtomicU16 = AtomicU16::new(0);
     if heat.small.load(Relaxed) > accesses / 2 {
         return Usual::Small;
@@ -169,12 +170,17 @@ fn usual(heat: &Heat, accesses: u8) -> Usual {
     // At first, a few lines at the edges of an object say little. But a page that it does not fill may be all of it.
     let needed =
         if super::models_cache() && heat.detours.load(Relaxed) == 0 { accesses / 8 } else { accesses - accesses / 8 };
-    if heat.uniform.load(Relaxed) >= needed { Usual::Uniform { row } } else { Usual::Large { row } }
+    // The ends of a group may be in no object while its middle is in one, so only a whole unit will do for it.
+    if heat.uniform.load(Relaxed) >= needed || access.is_group() {
+        Usual::Uniform { row }
+    } else {
+        Usual::Large { row }
+    }
 }
 
 /// Notes an access of a site that is not inline yet, from the code at `back`.
-pub fn warm(site: u32, address: u64, back: u64) {
-    let heat = heat(site);
+pub fn warm(access: Access, address: u64, back: u64) {
+    let heat = heat(access.site);
     if heat.accesses.load(Relaxed) >= hot() {
         return translate_again(back);
     }
@@ -188,6 +194,9 @@ pub fn warm(site: u32, address: u64, back: u64) {
         add(&heat.same_address, heat.last_address.load(Relaxed) == address as u32);
         add(&heat.same_object, heat.last_value.load(Relaxed) == value && value & SMALL == 0);
         heat.highest_offset.store(heat.highest_offset.load(Relaxed).max((address - unit) as u16), Relaxed);
+        if address & (u64::from(access.width).next_power_of_two() - 1) != 0 {
+            heat.misaligned.store(true, Relaxed);
+        }
         heat.last_address.store(address as u32, Relaxed);
         heat.last_value.store(value, Relaxed);
     }
@@ -254,6 +263,19 @@ pub fn start_group(group: u32, like: u32, parts: Range<u32>) {
 
 pub fn parts(group: u32) -> Range<u32> {
     heat(group).parts[0].load(Relaxed)..heat(group).parts[1].load(Relaxed)
+}
+
+/// Whether an access of the site might lie in two units of the filter.
+pub fn is_misaligned(site: u32) -> bool {
+    heat(site).misaligned.load(Relaxed)
+}
+
+/// Takes an access in two units, of a site whose code at `back` may not expect that.
+pub fn note_straddle(site: u32, back: u64) {
+    if !is_misaligned(site) {
+        heat(site).misaligned.store(true, Relaxed);
+        translate_again(back);
+    }
 }
 
 /// Notes a group's access that the code at `back` had no way to count.

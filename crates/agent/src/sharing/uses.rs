@@ -144,7 +144,9 @@ impl Uses {
     /// Gives a period that is under way another mean.
     fn lengthen(&mut self, entry: &FilterEntry, mean: u32) {
         let more = self.draw(mean).saturating_sub(entry.period.load(Relaxed));
-        [&entry.period, &entry.countdown].into_iter().for_each(|count| count.store(count.load(Relaxed) + more, Relaxed));
+        [&entry.period, &entry.countdown]
+            .into_iter()
+            .for_each(|count| count.store(count.load(Relaxed) + more, Relaxed));
     }
 
     fn places(&mut self, address: u64, site: u32) -> Option<&mut [LineUse; PLACES]> {

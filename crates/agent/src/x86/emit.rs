@@ -71,7 +71,6 @@ pub mod op {
 #[derive(Clone, Copy)]
 pub enum Arithmetic {
     And = 4,
-    Xor = 6,
     Compare = 7,
 }
 
@@ -81,7 +80,6 @@ pub enum Condition {
     Equal = 4,
     NotEqual = 5,
     Above = 7,
-    Sign = 8,
 }
 
 /// A branch whose target is not known yet: the address just after its displacement.
@@ -199,9 +197,9 @@ impl Emitter {
         self.bytes(&[value]);
     }
 
-    /// For memory, or r8 and above.
-    pub fn test_byte(&mut self, place: Place, bits: u8) {
-        self.encode(Size::Long, &[0xf6], 0, place, 1);
+    /// For r8 and above.
+    pub fn test_low_byte(&mut self, number: Register, bits: u8) {
+        self.encode(Size::Long, &[0xf6], 0, register(number), 1);
         self.bytes(&[bits]);
     }
 

@@ -8,6 +8,7 @@ mod branch;
 mod counting;
 mod cpuid;
 mod decode;
+mod detours;
 mod emit;
 mod inline;
 mod locks;

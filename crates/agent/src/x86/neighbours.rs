@@ -6,7 +6,10 @@ use super::translate::Translator;
 use crate::count::Access;
 use crate::count::groups::{self, Neighbour};
 use alloc::vec;
-use iced_x86::{FlowControl, Instruction, InstructionInfo, InstructionInfoFactory, Mnemonic, OpAccess, Register};
+use iced_x86::{
+    FlowControl, Instruction, InstructionInfo, InstructionInfoFactory, InstructionInfoOptions, Mnemonic, OpAccess,
+    Register,
+};
 
 /// What an address is made of apart from its displacement, if it is their plain sum.
 fn registers(instruction: &Instruction) -> Option<(Register, Register, u32)> {
@@ -41,7 +44,7 @@ impl Translator<'_> {
         let (mut parts, mut later_parts) = (vec![Neighbour { access, distance: 0 }], vec![]);
         let mut factory = InstructionInfoFactory::new();
         for Decoded { instruction, .. } in rest {
-            let info = factory.info(instruction);
+            let info = factory.info_options(instruction, InstructionInfoOptions::NO_MEMORY_USAGE);
             if registers(instruction) == Some(shared)
                 && !self.grouped.contains(&instruction.ip())
                 && let Some(access) = self.plain_access(instruction, info)

@@ -10,7 +10,9 @@ use crate::hooks::{Active, Hook};
 use crate::segment;
 use alloc::vec::Vec;
 use core::mem::offset_of;
-use iced_x86::{Code, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register as Named};
+use iced_x86::{
+    Code, Instruction, InstructionInfoFactory, InstructionInfoOptions, Mnemonic, OpAccess, OpKind, Register as Named,
+};
 use memops_wire::HookKind;
 
 /// The most bytes of the program's code in one block.
@@ -119,7 +121,7 @@ impl Translator<'_> {
     /// Returns whether the next instruction can follow.
     fn instruction(&mut self, decoded: &Decoded, rest: &[Decoded], factory: &mut InstructionInfoFactory) -> bool {
         let instruction = &decoded.instruction;
-        let info = factory.info(instruction);
+        let info = factory.info_options(instruction, InstructionInfoOptions::NO_MEMORY_USAGE);
         if !self.source.bare {
             self.count_before(decoded, info, rest);
         }
