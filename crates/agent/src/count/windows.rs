@@ -1,7 +1,7 @@
 //! Windows of consecutive accesses, which the advice replays under other layouts.
 //!
 //! While a window is open the filter admits nothing, so that every access leaves the inline code. The gaps between
-//! windows grow with the run. When all the windows are used, the two neighbours that stand for the least become one.
+//! windows grow with the run. Two neighbours that together stand for little of it become one.
 
 use super::{Access, groups, misses};
 use crate::segment;
@@ -17,7 +17,9 @@ const MOST_ACCESSES: u64 = 32 << 10;
 const MOST_MISSES: u64 = 4096;
 const SHORTEST_GAP: u64 = 2048;
 /// A gap is about this share of the misses so far.
-const GAP_SHARE: u64 = 5;
+const GAP_SHARE: u64 = 6;
+/// Two windows are not kept apart for less than this share.
+const PAIR_SHARE: u64 = 8;
 
 /// A forked child gets a new one, since its parent's may be locked and points into the parent's segment.
 static RESERVOIR: AtomicPtr<Mutex<Reservoir>> = AtomicPtr::new(core::ptr::null_mut());
@@ -45,6 +47,10 @@ struct Reservoir {
 }
 
 impl Reservoir {
+    fn take(&mut self) -> Option<Room> {
+        self.used_room(self.total() / PAIR_SHARE).or_else(|| self.new_room()).or_else(|| self.used_room(u64::MAX))
+    }
+
     fn new_room(&mut self) -> Option<Room> {
         let tables = segment::tables();
         (self.made < WINDOWS).then_some(())?;
@@ -54,9 +60,15 @@ impl Reservoir {
         Some(Room { window, accesses })
     }
 
-    fn used_room(&mut self) -> Option<Room> {
+    fn total(&self) -> u64 {
+        self.kept.iter().map(|room| room.window.weight).sum()
+    }
+
+    /// Frees a room by joining the lightest two neighbours, if they weigh no more than this.
+    fn used_room(&mut self, most: u64) -> Option<Room> {
         let weight = |index: usize| self.kept[index].window.weight;
         let first = (1..self.kept.len()).min_by_key(|&second| weight(second - 1) + weight(second))? - 1;
+        (weight(first) + weight(first + 1) <= most).then_some(())?;
         let dropped = self.kept.remove(first + usize::from(weight(first) >= weight(first + 1)));
         self.kept[first].window.weight += dropped.window.weight;
         Some(dropped)
@@ -64,9 +76,9 @@ impl Reservoir {
 
     /// A thread's misses between the end of one window and the start of the next.
     fn gap(&self) -> u64 {
-        let mean = (self.kept.iter().map(|room| room.window.weight).sum::<u64>() / GAP_SHARE).max(SHORTEST_GAP);
+        let mean = (self.total() / GAP_SHARE).max(SHORTEST_GAP);
         // Equal gaps could fall on the same part of each round of a loop.
-        mean / 2 + u64::from(crate::arch::hash(crate::arch::ticks())) % mean
+        mean - mean / 4 + u64::from(crate::arch::hash(crate::arch::ticks())) % (mean / 2)
     }
 }
 
@@ -121,9 +133,15 @@ impl Tracer {
 
     fn open(&mut self, filter: &super::Filter) {
         let mut reservoir = reservoir();
-        self.open = reservoir.new_room().or_else(|| reservoir.used_room());
+        // The windows at its two ends share a gap.
+        let mut weight = self.waited;
+        if let Some(last) = reservoir.kept.last_mut() {
+            weight /= 2;
+            last.window.weight += weight;
+        }
+        self.open = reservoir.take();
         let Some(room) = &mut self.open else { return self.patience = reservoir.gap() as i64 };
-        *room.window = Window { start: room.window.start, len: 0, misses: 0, weight: self.waited };
+        *room.window = Window { start: room.window.start, len: 0, misses: 0, weight };
         self.is_open = true;
         filter.clear();
     }
