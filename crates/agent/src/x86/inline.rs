@@ -96,16 +96,16 @@ impl Site {
         }
     }
 
-    fn to_end(&mut self, branch: Unbound) {
+    fn ends_with(&mut self, branch: Unbound) {
         *self.done.iter_mut().find(|free| free.is_none()).expect("a site has few ways out") = Some(branch);
     }
 
     fn call(&mut self, code: &mut Emitter, event: Event) {
-        self.to_end(call(code, event, self.access));
+        self.ends_with(call(code, event, self.access));
     }
 
     fn detour(&mut self, code: &mut Emitter, routine: &u8, row: u16) {
-        self.to_end(call_stub(code, Some(stubs::address(routine)), detours::word(self.access, row)));
+        self.ends_with(call_stub(code, Some(stubs::address(routine)), detours::word(self.access, row)));
     }
 
     /// Leaves the entry's offset in r9, and the address's offset in its unit in r10.
@@ -120,7 +120,7 @@ impl Site {
             }
         };
         let (missed, refill) = (cold.here, refill::stub());
-        self.to_end(call_stub(cold, refill, self.access.word(Event::Miss)));
+        self.ends_with(call_stub(cold, refill, self.access.word(Event::Miss)));
 
         hot.shifted_right(R9, R11, count::filter_shift() - ENTRY_BYTES.ilog2());
         hot.arithmetic(Long, Arithmetic::And, register(R9), ((ENTRIES - 1) * ENTRY_BYTES) as i32);
@@ -221,7 +221,7 @@ impl Site {
         hot.quad(op::CMP, R11, at(R10, offset_of!(Slot, key) as i32));
         hot.jump_if(NotEqual).bind(cold.here);
         hot.increment(at(R10, offset_of!(Slot, accesses) as i32));
-        self.to_end(cold.load_label(R9));
+        self.ends_with(cold.load_label(R9));
         cold.jump().bind(stubs::address(&detours::memops_probe));
     }
 
