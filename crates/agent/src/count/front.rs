@@ -53,7 +53,11 @@ impl Front {
     #[inline(always)]
     fn find(&self, key: u64) -> Option<usize> {
         let home = self.home(key);
-        (0..PLACES).map(|place| home ^ place).find(|&index| self.slots.get(index).is_some_and(|slot| slot.key == key))
+        let places = self.slots.as_chunks::<PLACES>().0.get(home / PLACES)?;
+        if places[home % PLACES].key == key {
+            return Some(home);
+        }
+        places.iter().position(|slot| slot.key == key).map(|place| home / PLACES * PLACES + place)
     }
 }
 

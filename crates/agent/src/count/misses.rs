@@ -17,12 +17,22 @@ const BATCH: usize = 64;
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Miss {
-    /// Its low byte is zero for a hit.
+    /// The access, with one of the constants below in place of an event, or a higher number for an ordinary miss.
     pub word: u64,
     pub address: u64,
     /// The shadow's value at the time, and the delta of its extent if it has one.
     pub value: u32,
     pub delta: u64,
+}
+
+impl Miss {
+    pub const HIT: u8 = 0;
+    /// The line that missed is the one after that of the address.
+    pub const SECOND_LINE: u8 = 1;
+
+    fn line(&self) -> u64 {
+        (self.address >> LINE_SHIFT) + u64::from(self.word as u8 == Self::SECOND_LINE)
+    }
 }
 
 /// Translated code fills it.
@@ -40,8 +50,9 @@ impl Misses {
         Self { way_back: 0, bytes: 0, queue: [Miss::default(); BATCH] }
     }
 
+    /// Whether it lacks room for an access in two lines.
     pub fn is_full(&self) -> bool {
-        self.bytes == Self::MOST_BYTES
+        self.bytes + 2 * size_of::<Miss>() > Self::MOST_BYTES
     }
 }
 
@@ -52,7 +63,7 @@ pub fn settle(thread: &mut Thread) {
     if counters.tracer.is_open {
         count = trace(&mut counters.tracer, &mut counters.misses.queue[..count]);
     }
-    let sets = |miss: &Miss| LastLevel::of::<true>(miss.address >> LINE_SHIFT);
+    let sets = |miss: &Miss| LastLevel::of::<true>(miss.line());
     let mut missed = [false; BATCH];
     counters.misses.queue[..count].iter().for_each(|miss| _ = sets(miss));
     for (missed, miss) in missed.iter_mut().zip(&counters.misses.queue[..count]) {
@@ -75,7 +86,7 @@ fn trace(tracer: &mut Tracer, queue: &mut [Miss]) -> usize {
     let mut misses = 0;
     for index in 0..queue.len() {
         let Miss { word, address, value, delta } = queue[index];
-        let (access, missed) = (Access::of(word), word as u8 != 0);
+        let (access, missed) = (Access::of(word), word as u8 != Miss::HIT);
         let cell = if value & SMALL != 0 { shadow::cell(value, address) } else { address.wrapping_add(delta) };
         tracer.add(access, [address, cell, access.width.into()], missed.into());
         queue[misses] = queue[index];

@@ -3,31 +3,16 @@
 // Each routine returns to r9, and gives what it cannot count to memops_access. Where r10 is a word, it has the site in
 // its high half, and in its low half the offset of the site's row or zero, with the lowest bit set for a group.
 
-.macro spill_registers
-    mov gs:[{registers}], rax
-    mov gs:[{registers} + 8 * 1], rcx
-    mov gs:[{registers} + 8 * 2], rdx
+.macro start_with_site
+    spill_registers
     mov rdx, r10
     shr rdx, 32
-.endm
-
-.macro reload_registers
-    mov rax, gs:[{registers}]
-    mov rcx, gs:[{registers} + 8 * 1]
-    mov rdx, gs:[{registers} + 8 * 2]
-.endm
-
-.macro routine name
-.p2align 5
-.globl \name
-.hidden \name
-\name:
 .endm
 
 .text
 // The access at the address in r11 is not of the site's usual kind. The filter has its unit, and r10 is a word.
 routine memops_detour
-    spill_registers
+    start_with_site
     test r10b, 1
     jnz .Loften
     mov eax, edx
@@ -89,7 +74,7 @@ routine memops_search_lattices
     // The delta of a mixed unit has made no cell.
     btr r11, {mixed_bit}
     jc memops_detour
-    spill_registers
+    start_with_site
 .Lsearch:
     imul eax, edx, {spread}
     shr eax, {spread_shift}

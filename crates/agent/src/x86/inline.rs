@@ -2,18 +2,18 @@
 //!
 //! A site with a [memo](crate::count::memos) checks the filter and then that. Any other has three steps:
 //!
-//! 1. The thread's filter says that the line is in the modelled cache. A miss goes to [`refill`] or to the agent.
+//! 1. The thread's filter says that the line is in the modelled cache. A miss goes to a routine or to the agent.
 //! 2. The address becomes a cell: by the filter's delta if one large object fills the line, or else by the shadow.
 //! 3. A small cell is counted in the thread's front table, and any other in a lattice.
 //!
-//! Only the way that the site mostly went while it warmed up is its own code, and any other is one of the
-//! [`detours`]. A site that often takes those warms up again.
+//! Only the way that the site mostly went while it warmed up is its own code, and any other is a *detour* through the
+//! shared [`routines`]. A site that often takes one warms up again.
 
 use super::counting::{WORD_IN_CALL, call, call_stub};
 use super::emit::Condition::{Above, AboveOrEqual, Equal, NotEqual};
 use super::emit::Size::{Long, Quad};
 use super::emit::{Arithmetic, Emitter, Place, Unbound, at, indexed, op, own, own_element, register};
-use super::{R9, R10, R11, THREAD, detours, refill, stubs};
+use super::{R9, R10, R11, THREAD, routines, stubs};
 use crate::count::filter::{ENTRIES, FilterEntry, WAY_MASK, WAY_SHIFT};
 use crate::count::memos::{Margin, Memos};
 use crate::count::{self, Access, Counters, Event, Scope, SiteCache, Usual, groups, sites};
@@ -37,13 +37,13 @@ pub fn count(hot: &mut Emitter, cold: &mut Emitter, access: Access, usual: Usual
         Usual::Small => {
             site.look_up(hot, cold);
             hot.jump_if(Equal).bind(cold.here);
-            site.detour(cold, &detours::memops_detour, 0);
+            site.detour(cold, &routines::memops_detour, 0);
             site.small(hot, cold);
         }
         Usual::Large { row } => {
             site.look_up(hot, cold);
             hot.jump_if(NotEqual).bind(cold.here);
-            site.detour(cold, &detours::memops_detour, row);
+            site.detour(cold, &routines::memops_detour, row);
             hot.quad(op::ADD, R10, own(COUNTERS + offset_of!(Counters, extents)));
             hot.quad(op::ADD, R11, at(R10, offset_of!(shadow::Extent, delta) as i32));
             hot.quad(op::LOAD, R10, register(R11));
@@ -80,7 +80,7 @@ struct Site {
     access: Access,
     /// Branches to the end of it.
     done: [Option<Unbound>; 4],
-    /// For the [`refill`] stub: where to write how far before the end the filter's check is over, and that address.
+    /// For the routine that takes a miss: where to write how far before the end the filter's check is over, and that address.
     refill: Option<(Emitter, u64)>,
 }
 
@@ -105,7 +105,7 @@ impl Site {
     }
 
     fn detour(&mut self, code: &mut Emitter, routine: &u8, row: u16) {
-        self.ends_with(call_stub(code, Some(stubs::address(routine)), detours::word(self.access, row)));
+        self.ends_with(call_stub(code, Some(stubs::address(routine)), routines::detour_word(self.access, row)));
     }
 
     /// Leaves the entry's offset in r9, and the address's offset in its unit in r10.
@@ -119,7 +119,7 @@ impl Site {
                 code.jump_if(Equal).bind(missed);
             }
         };
-        let (missed, refill) = (cold.here, refill::stub());
+        let (missed, refill) = (cold.here, routines::refill());
         self.ends_with(call_stub(cold, refill, self.access.word(Event::Miss)));
 
         hot.shifted_right(R9, R11, count::filter_shift() - ENTRY_BYTES.ilog2());
@@ -222,14 +222,14 @@ impl Site {
         hot.jump_if(NotEqual).bind(cold.here);
         hot.increment(at(R10, offset_of!(Slot, accesses) as i32));
         self.ends_with(cold.load_label(R9));
-        cold.jump().bind(stubs::address(&detours::memops_probe));
+        cold.jump().bind(stubs::address(&routines::memops_probe));
     }
 
     /// Counts the cell in r11 in the lattice that the site used last for the way in r10, and extends it upwards if need
     /// be.
     fn latest_lattice(&mut self, hot: &mut Emitter, cold: &mut Emitter, row: u16) {
         let (lattice, elsewhere) = (|field| own_element(NO_LATTICE + field, R10, 1), cold.here);
-        self.detour(cold, &detours::memops_search_lattices, row);
+        self.detour(cold, &routines::memops_search_lattices, row);
         hot.quad(op::LOAD, R10, own_element(SiteCache::row_offset(row.into()), R10, 8));
         hot.quad(op::LOAD, R9, register(R11));
         hot.quad(op::SUB, R9, lattice(offset_of!(Lattice, first)));

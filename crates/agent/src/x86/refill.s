@@ -4,19 +4,17 @@
 // r10 is the word of an access, whose low byte is how far before r9 the inline code goes on after its filter's check.
 // Whatever is not that case goes to memops_access, which counts the access and returns to r9.
 
-.macro borrow_registers shift
-    mov gs:[{registers}], rax
-    mov gs:[{registers} + 8 * 1], rcx
-    mov gs:[{registers} + 8 * 2], rdx
+.macro borrow_registers shift, straddles
+    spill_registers
+    cmp byte ptr [rip + {refuses}], 0
+    jne .Lrefuse
     mov eax, r11d
     and eax, (1 << \shift) - 1
     mov ecx, r10d
     shr ecx, 16
     add eax, ecx
     cmp eax, 1 << \shift
-    ja .Lrefuse
-    cmp byte ptr [rip + {refuses}], 0
-    jne .Lrefuse
+    ja \straddles
 .endm
 
 .macro note_way_back
@@ -88,14 +86,8 @@
     mov gs:[r9 + {way}], cl
 .endm
 
-.macro give_back_registers
-    mov rax, gs:[{registers}]
-    mov rcx, gs:[{registers} + 8 * 1]
-    mov rdx, gs:[{registers} + 8 * 2]
-.endm
-
 .macro go_back shift
-    give_back_registers
+    reload_registers
     mov r10d, r11d
     and r10d, (1 << \shift) - 1
     jmp qword ptr gs:[{way_back}]
@@ -109,27 +101,31 @@
     mov gs:[\entry + {start}], rcx
 .endm
 
-.macro leave_line tracing
-    .if \tracing
-    empty r9
-    .endif
-    go_back 6
-.endm
-
-// While a window is open, a hit is queued too, and the entry serves for this access alone.
-.macro take_line tracing
+// Readies records of the queue for the access, as many as it has lines, and admits its first line.
+.macro start_records lines
     mov rcx, gs:[{queued}]
-    cmp ecx, {queue_bytes}
-    je .Lrefuse
-    mov gs:[rcx + {queue} + {word}], r10
-    mov gs:[rcx + {queue} + {address}], r11
+    cmp ecx, {queue_bytes} - \lines * {miss_bytes}
+    ja .Lrefuse
+    .irp record, 0,1
+    .if \record < \lines
+    mov gs:[rcx + {queue} + \record * {miss_bytes} + {word}], r10
+    mov gs:[rcx + {queue} + \record * {miss_bytes} + {address}], r11
+    .endif
+    .endr
     note_way_back
     admit 6
     mov rcx, gs:[{queued}]
-    mov gs:[rcx + {queue} + {value}], r10d
-    mov gs:[rcx + {queue} + {extent_delta}], rax
+    .irp record, 0,1
+    .if \record < \lines
+    mov gs:[rcx + {queue} + \record * {miss_bytes} + {value}], r10d
+    mov gs:[rcx + {queue} + \record * {miss_bytes} + {extent_delta}], rax
+    .endif
+    .endr
+.endm
 
-    // The first level, as in `model::L1::touch`. A set is eight lines and the hand.
+// Takes the line of r11 through the first level, as `model::L1::touch` does, and goes to `hit` if it is there. A set
+// is eight lines and the hand. A miss keeps the record at rcx.
+.macro touch hit
     mov r10, r11
     shr r10, 6
     mov eax, r10d
@@ -139,13 +135,11 @@
     add rax, gs:[{sets}]
     .irp way, 0,1,2,3,4,5,6,7
     cmp r10d, [rax + 4 * \way]
-    je 4f
+    je \hit
     .endr
     add ecx, {miss_bytes}
     mov gs:[{queued}], rcx
-    .if \tracing == 0
     dec qword ptr gs:[{patience}]
-    .endif
     mov ecx, [rax + 32]
     dec ecx
 3:  inc ecx
@@ -165,41 +159,64 @@
     cmp edx, r9d
     je 2f
     empty rdx
-2:  leave_line \tracing
-4:  mov byte ptr gs:[r9 + {countdown}], 1
-    .if \tracing
-    mov byte ptr gs:[rcx + {queue} + {word}], 0
-    add ecx, {miss_bytes}
-    mov gs:[{queued}], rcx
-    .endif
-    leave_line \tracing
+2:
 .endm
 
 .text
-.p2align 6
-.globl memops_refill_page
-.hidden memops_refill_page
-memops_refill_page:
-    borrow_registers 12
+routine memops_refill_page
+    borrow_registers 12, .Lrefuse
     note_way_back
     admit 12
     go_back 12
 
-.p2align 6
-.globl memops_refill_line
-.hidden memops_refill_line
-memops_refill_line:
+routine memops_refill_line
     prefetcht0 [r11]
-    borrow_registers 6
+    borrow_registers 6, .Lstraddles
     cmp qword ptr gs:[{patience}], 1
-    jle .Lwanted
-    take_line 0
-.Lwanted:
+    jle .Ltraced
+    start_records 1
+    touch 4f
+    go_back 6
+4:  mov byte ptr gs:[r9 + {countdown}], 1
+    go_back 6
+
+// While a window is open, a hit is queued too, and the entry serves for this access alone.
+.Ltraced:
     cmp byte ptr gs:[{window_is_open}], 0
     je .Lrefuse
-    take_line 1
+    start_records 1
+    touch 4f
+    jmp 5f
+4:  mov byte ptr gs:[r9 + {countdown}], 1
+    mov byte ptr gs:[rcx + {queue} + {word}], {hit}
+    add ecx, {miss_bytes}
+    mov gs:[{queued}], rcx
+5:  empty r9
+    go_back 6
+
+.Lstraddles:
+    prefetcht0 [r11 + 64]
+    test r10d, {group} << 8
+    jnz .Lrefuse
+    cmp qword ptr gs:[{patience}], 2
+    jle .Lrefuse
+    start_records 2
+    touch 4f
+    jmp 5f
+4:  mov byte ptr gs:[r9 + {countdown}], 1
+5:  add r11, 64
+    admit 6
+    mov rcx, gs:[{queued}]
+    mov byte ptr gs:[rcx + {queue} + {word}], {second_line}
+    touch 4f
+    jmp 5f
+4:  mov byte ptr gs:[r9 + {countdown}], 1
+5:  sub r11, 64
+    sub r9d, 1 << 5
+    and r9d, {entries_mask} << 5
+    go_back 6
 
 .Lrefuse:
-    give_back_registers
+    reload_registers
     mov r10b, {miss}
     jmp memops_access
