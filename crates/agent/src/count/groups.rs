@@ -5,20 +5,31 @@
 //! out. Translated code counts a group only where its parts lie in one object and in one unit of the filter. The agent
 //! counts the rest part by part, and a group that often comes to that is dissolved.
 
-use super::{Access, ONCE, general, sites};
+use super::{Access, ONCE, general, heat};
 use crate::heap::blocks;
 use crate::sync::Mutex;
 use crate::thread::Thread;
 use crate::{Map, new_map, segment, sharing};
 use alloc::vec::Vec;
+use core::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, Ordering::Relaxed};
 use memops_wire::shadow::GRANULE;
 use memops_wire::{GROUP, Part, Site};
 
 /// How far apart the first bytes of two parts may be.
 const FARTHEST: i64 = 512;
+/// A group warms up again after this many accesses that translated code could not count.
+const STRAYS: u16 = 1024;
 
 /// By the sites and distances of their parts. Only the holder of the code cache's lock takes this.
 static GROUPS: Mutex<Map<Vec<(u32, u32)>, u32>> = Mutex::new(new_map());
+
+/// Zeros are valid.
+pub struct State {
+    /// The start and the end of its run in the table of parts.
+    parts: [AtomicU32; 2],
+    strays: AtomicU16,
+    dissolved: AtomicBool,
+}
 
 /// An access, and the distance in bytes from the address of the one that would start its group.
 #[derive(Clone, Copy)]
@@ -53,11 +64,11 @@ fn width(parts: &[Neighbour]) -> u64 {
 
 /// Adds a later access to the parts, if what the sites did while they warmed up says that it belongs with them.
 pub fn join(parts: &mut Vec<Neighbour>, next: Neighbour) -> bool {
-    if next.distance.abs() > FARTHEST || !sites::are_alike(parts[0].access.site, next.access.site) {
+    if next.distance.abs() > FARTHEST || !heat::are_alike(parts[0].access.site, next.access.site) {
         return false;
     }
     parts.push(next);
-    sites::can_start_group(lowest(parts).access.site, width(parts)) || parts.pop().is_none()
+    heat::allows_width(lowest(parts).access.site, width(parts)) || parts.pop().is_none()
 }
 
 /// The group of these parts, in the program's order, unless it has been dissolved or a table is full.
@@ -75,11 +86,15 @@ pub fn intern(parts: &[Neighbour]) -> Option<Access> {
                 .for_each(|(record, &(site, distance))| *record = Part { group, site, distance });
         };
         let (first_part, _) = segment::append_many(&tables.parts, key.len() as u64, fill)?;
-        sites::start_group(group, lowest.access.site, first_part..first_part + key.len() as u32);
+        let [start, end] = &heat::of_group(group).parts;
+        start.store(first_part, Relaxed);
+        end.store(first_part + key.len() as u32, Relaxed);
+        heat::inherit(group, lowest.access.site);
         groups.insert(key.clone(), group);
     }
     let site = groups[&key];
-    sites::can_start_group(site, width.into()).then_some(Access { site, width, direction: GROUP })
+    let holds = !heat::of_group(site).dissolved.load(Relaxed) && heat::allows_width(site, width.into());
+    holds.then_some(Access { site, width, direction: GROUP })
 }
 
 /// Each part's access and its distance from the group's address. Any other site is its own only part.
@@ -88,8 +103,9 @@ pub fn parts(access: Access) -> impl Iterator<Item = (Access, u64)> {
         let Part { site, distance, .. } = *segment::get(&segment::tables().parts, index);
         (Access::of_site(site), distance.into())
     };
-    let indexes = if access.is_group() { sites::parts(access.site) } else { 0..0 };
-    indexes.map(part).chain((!access.is_group()).then_some((access, 0)))
+    let run = || heat::of_group(access.site).parts.each_ref().map(|index| index.load(Relaxed));
+    let [start, end] = if access.is_group() { run() } else { [0, 0] };
+    (start..end).map(part).chain((!access.is_group()).then_some((access, 0)))
 }
 
 /// Counts an access that the cache model has not seen.
@@ -120,5 +136,21 @@ pub fn dissolve(thread: &mut Thread, group: Access, address: u64, back: u64) {
     for (part, distance) in parts(group) {
         add(thread, part, address.wrapping_add(distance), back);
     }
-    sites::dissolve(group.site, back);
+    end(group.site, back);
+}
+
+fn end(group: u32, back: u64) {
+    heat::of_group(group).dissolved.store(true, Relaxed);
+    heat::translate_again(back);
+}
+
+/// Notes an access that the code at `back` had no way to count.
+pub fn note_stray(group: u32, back: u64) {
+    let strays = &heat::of_group(group).strays;
+    strays.store((strays.load(Relaxed) + 1) % STRAYS, Relaxed);
+    match strays.load(Relaxed) {
+        0 if super::paused() => end(group, back),
+        0 => heat::warm_again(group, back),
+        _ => {}
+    }
 }

@@ -3,7 +3,7 @@
 //! A site's first few offsets in a class each get a lattice of their own, which keeps apart the members that shared
 //! code touches in one large struct. After those, one lattice takes the rest, with the greatest stride that fits.
 
-use super::{Access, Counters, SiteCache, add, class_of, memos, sites};
+use super::{Access, Counters, SiteCache, add, class_of, heat, memos};
 use crate::thread::Block;
 use crate::{Map, new_map, segment};
 use memops_wire::{self as wire, ClassKind, Counts, Lattice, Loss, OFFSET_BITS};
@@ -164,7 +164,7 @@ impl Counters {
             return;
         }
         // The lattice's positions may change.
-        memos::close(self.memos.get(sites::memo(access.site).0));
+        memos::close(self.memos.get(heat::memo(access.site).0));
         let record = segment::get(classes, class);
         let kind = ClassKind::from_number(record.kind);
         let is_small_block =

@@ -4,7 +4,7 @@
 //! checks those against the memo and skips the shadow. The end of the object [closes](super::spans) the memo, and a
 //! site whose memo fails too often gives it up.
 
-use super::sites::{self, Scope};
+use super::heat::{self, Scope};
 use super::{Access, SiteCache, groups, spans};
 use crate::thread::Thread;
 use crate::{memory, segment, shadow, sharing};
@@ -106,9 +106,9 @@ impl Walk {
 
 /// Takes an access that its site's memo did not cover, once it is counted. The code at `back` was made for `scope`.
 pub fn on_failure(thread: &mut Thread, access: Access, address: u64, scope: Scope, back: u64) {
-    let (block, (index, present_scope)) = (thread.block, sites::memo(access.site));
+    let (block, (index, present_scope)) = (thread.block, heat::memo(access.site));
     if scope != present_scope {
-        return sites::translate_again(back);
+        return heat::translate_again(back);
     }
     // SAFETY: the block is this thread's, and nothing else holds the margin.
     let (memo, margin) = (thread.counters.memos.get(index), unsafe { SiteCache::margin(block, index) });
@@ -120,7 +120,7 @@ pub fn on_failure(thread: &mut Thread, access: Access, address: u64, scope: Scop
     }
     if is_in_debt(margin, hits) {
         margin.debt = 0;
-        return sites::widen_scope(access.site, value & SMALL == 0, back);
+        return heat::widen_scope(access.site, value & SMALL == 0, back);
     }
     if !super::paused() && Memos::fixed_address().is_none_or(|address| address == thread.counters.memos.address) {
         open(thread, access, address, value, (index, margin), scope);

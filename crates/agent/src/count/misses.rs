@@ -56,6 +56,7 @@ impl Misses {
     }
 }
 
+/// Empties the queue.
 #[inline(never)]
 pub fn settle(thread: &mut Thread) {
     let (block, counters) = (thread.block, &mut thread.counters);

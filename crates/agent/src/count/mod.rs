@@ -5,6 +5,7 @@ pub mod filter;
 pub mod front;
 mod general;
 pub mod groups;
+pub mod heat;
 mod lattices;
 pub mod memos;
 pub mod misses;
@@ -18,9 +19,9 @@ pub mod windows;
 
 pub use filter::{Filter, FilterEntry};
 pub use general::range;
+pub use heat::{Scope, Treatment, Usual};
 pub use model::{LINE_SHIFT, is_usual as has_usual_model};
 pub use site_cache::SiteCache;
-pub use sites::{Scope, Treatment, Usual};
 
 use crate::thread::{self, Block, Thread};
 use crate::{arch, heap, segment, sharing};
@@ -129,6 +130,7 @@ pub fn filter_shift() -> u32 {
 
 pub fn start() {
     sites::start();
+    heat::start();
     model::start();
     windows::start();
 }
@@ -174,9 +176,9 @@ fn on_rarer_event(thread: &mut Thread, access: Access, event: Event, value: u64,
         Event::Miss => {
             groups::count(thread, access, value);
             if !access.is_group() {
-                sites::note_straddle(access.site, back);
+                heat::note_straddle(access.site, back);
             } else if straddles(value, access) || paused() {
-                sites::note_stray(access.site, back);
+                groups::note_stray(access.site, back);
             }
         }
         Event::SmallCell => thread.counters.bring_home(value),
@@ -193,12 +195,12 @@ fn on_rarer_event(thread: &mut Thread, access: Access, event: Event, value: u64,
         Event::Detours => {
             let access = Access::of_site(access.site);
             groups::add(thread, access, value, back);
-            if access.is_group() { sites::note_stray(access.site, back) } else { sites::warm_again(access.site, back) }
+            if access.is_group() { groups::note_stray(access.site, back) } else { heat::warm_again(access.site, back) }
         }
         Event::Apart => groups::dissolve(thread, access, value, back),
         Event::Warming => {
             groups::count(thread, access, value);
-            sites::warm(access, value, back);
+            heat::warm(access, value, back);
         }
         Event::Vector => arch::vector_pieces(&thread.context, value)
             .for_each(|(address, bytes)| range(thread, access, address, bytes)),

@@ -8,7 +8,7 @@ use super::emit::{Emitter, Unbound, indexed, op, own, register};
 use super::operand::memory_operand;
 use super::translate::Translator;
 use super::{CONTEXT, Context, R9, R10, R11, RAX, RDI, RSI, inline, stubs, vector};
-use crate::count::{self, Access, Event, Treatment, sites};
+use crate::count::{self, Access, Event, Treatment, heat, sites};
 use core::mem::offset_of;
 use iced_x86::{Instruction, InstructionInfo, Mnemonic, OpAccess, OpKind, Register as Named};
 use memops_wire::{self as wire, Operand};
@@ -106,14 +106,14 @@ impl Translator<'_> {
             }
         } else if !self.grouped.contains(&instruction.ip()) {
             let access = self.access(instruction, Operand::Memory, instruction.memory_size().size(), direction);
-            let group = sites::is_hot(access.site).then(|| self.group(instruction, info, access, rest)).flatten();
+            let group = heat::is_hot(access.site).then(|| self.group(instruction, info, access, rest)).flatten();
             let (access, addressed) = group.unwrap_or((access, *instruction));
             self.count(access, &addressed, decoded.flags_live);
         }
     }
 
     fn count(&mut self, access: Access, instruction: &Instruction, flags_live: bool) {
-        let treatment = sites::treatment(access);
+        let treatment = heat::treatment(access);
         if !matches!(treatment, Treatment::Drop) {
             self.accessed_address(instruction);
         }

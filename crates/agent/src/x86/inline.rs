@@ -16,7 +16,7 @@ use super::emit::{Arithmetic, Emitter, Place, Unbound, at, indexed, op, own, own
 use super::{R9, R10, R11, THREAD, routines, stubs};
 use crate::count::filter::{ENTRIES, FilterEntry, WAY_MASK, WAY_SHIFT};
 use crate::count::memos::{Margin, Memos};
-use crate::count::{self, Access, Counters, Event, Scope, SiteCache, Usual, groups, sites};
+use crate::count::{self, Access, Counters, Event, Scope, SiteCache, Usual, groups, heat};
 use crate::sharing;
 use crate::thread::{Block, Public, Thread};
 use core::mem::offset_of;
@@ -127,7 +127,7 @@ impl Site {
         hot.quad(op::LOAD, R10, register(R11));
         hot.quad(op::SUB, R10, entry(start));
         hot.arithmetic(Quad, Arithmetic::Compare, register(R10), unit - width);
-        let may_straddle = !self.access.is_group() && sites::is_misaligned(self.access.site);
+        let may_straddle = !self.access.is_group() && heat::is_misaligned(self.access.site);
         hot.jump_if(Above).bind(if may_straddle { cold.here } else { missed });
         if may_straddle {
             // The access may be in this entry's unit and the next one's.
