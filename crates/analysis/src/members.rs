@@ -39,13 +39,26 @@ pub struct Member<'a> {
 }
 
 pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Members<'a>, Error> {
+    view_where(profile, query, |_| true)
+}
+
+/// Only the members whose tallies pass, which spares the others the search for their lines.
+pub(crate) fn view_where<'a>(
+    profile: &'a Profile,
+    query: &Query,
+    passes: impl Fn(Tally) -> bool,
+) -> Result<Members<'a>, Error> {
     require_mode(profile, "accesses to members", &[Mode::Exact, Mode::Sample])?;
     let measured = Measured::of(profile);
     let (sorted_by, key) = measured.sort_key(query)?;
     let only = query.type_name.as_deref().map(|name| lookup::find_types(profile, name)).transpose()?;
-    let mut members: Vec<_> = (by_place(profile, only.as_deref()).into_iter())
-        .filter(|(place, _)| query.lets_through(place))
-        .map(|(place, (counts, code))| {
+    let mut subjects: FxHashMap<&Subject, Vec<&Access>> = FxHashMap::default();
+    coverage::accesses(profile).for_each(|access| subjects.entry(&access.subject).or_default().push(access));
+    let mut members: Vec<_> = (by_place(profile, &subjects, only.as_deref()).into_iter())
+        .filter(|(place, accesses)| query.lets_through(place) && passes(measured.tally(accesses.sum())))
+        .map(|(place, accesses)| {
+            let code: Vec<_> = accesses.iter().filter_map(|(code, counts)| Some((code?, counts))).collect();
+            let counts = accesses.sum();
             let lines = SourceTally::by_line(profile, measured, &code);
             let missing_line = lines.iter().rev().max_by_key(|line| line.tally.l1_misses).map(|line| line.source);
             let (sources, dynamic_linker) =
@@ -62,21 +75,35 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Members<'a>, Erro
     Ok(Members { members, chosen, miss_source: measured.misses, coverage, measured, sorted_by, untyped_sites })
 }
 
-type Accesses = (Counts, Vec<(StackId, Counts)>);
+/// Those of one place: the accesses of each subject that has it, and whether it takes their misses.
+#[derive(Default)]
+struct Accesses<'s>(Vec<(&'s [&'s Access], bool)>);
+
+impl Accesses<'_> {
+    fn iter(&self) -> impl Iterator<Item = (Option<StackId>, Counts)> {
+        self.0.iter().flat_map(|&(accesses, is_first)| {
+            let counts = move |access: &Access| if is_first { access.counts } else { without_misses(access.counts) };
+            accesses.iter().map(move |access| (access.code, counts(access)))
+        })
+    }
+
+    fn sum(&self) -> Counts {
+        let mut sum = Counts::default();
+        self.iter().for_each(|(_, counts)| sum += counts);
+        sum
+    }
+}
 
 /// With `only`, the members of those types, wherever they are embedded.
-fn by_place(profile: &Profile, only: Option<&[TypeId]>) -> FxHashMap<String, Accesses> {
-    let mut subjects: FxHashMap<&Subject, Vec<&Access>> = FxHashMap::default();
-    coverage::accesses(profile).for_each(|access| subjects.entry(&access.subject).or_default().push(access));
+fn by_place<'s>(
+    profile: &Profile,
+    subjects: &'s FxHashMap<&Subject, Vec<&Access>>,
+    only: Option<&[TypeId]>,
+) -> FxHashMap<String, Accesses<'s>> {
     let mut places: FxHashMap<String, Accesses> = FxHashMap::default();
     for (subject, accesses) in subjects {
         for (place, is_first) in places_of(profile, subject, only) {
-            let (sum, code) = places.entry(place).or_default();
-            for access in &accesses {
-                let counts = if is_first { access.counts } else { without_misses(access.counts) };
-                *sum += counts;
-                code.extend(access.code.map(|stack| (stack, counts)));
-            }
+            places.entry(place).or_default().0.push((accesses, is_first));
         }
     }
     places

@@ -112,7 +112,8 @@ pub fn bare_function(name: &str) -> String {
 /// The last part of a path, and its folder too where many files have that name.
 pub fn file(path: &str) -> &str {
     let parts = if path.ends_with("/mod.rs") { 2 } else { 1 };
-    path.rmatch_indices('/').nth(parts - 1).map_or(path, |(at, _)| &path[at + 1..])
+    let mut slashes = path.bytes().enumerate().rev().filter(|&(_, byte)| byte == b'/');
+    slashes.nth(parts - 1).map_or(path, |(at, _)| &path[at + 1..])
 }
 
 pub fn cut_middle(text: &str, width: usize) -> String {

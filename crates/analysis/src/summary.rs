@@ -77,14 +77,23 @@ pub struct Incident<'a> {
 
 pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Summary<'a>, Error> {
     let query = &Query { sort: None, filter: None, type_name: None, ..query.clone() };
+    let (findings, summary) = rayon::join(|| findings::all(profile, query), || figures(profile, query));
+    Ok(Summary { findings, ..summary })
+}
+
+/// All but the findings.
+fn figures<'a>(profile: &'a Profile, query: &Query) -> Summary<'a> {
     let measured = Measured::of(profile);
     let mut counts = Counts::default();
     coverage::accesses(profile).for_each(|access| counts += access.counts);
-    let members = members::view(profile, query).ok();
-    let incidents = incidents(profile);
-    let ranking = members.as_ref().map_or(&[][..], |members| &members.members);
     let by_linker = linker::heat(profile);
     let by_program = measured.heat(counts).saturating_sub(by_linker);
+    let is_notable = |tally: Tally| {
+        share(tally.heat(), by_program).max(share(tally.l1_misses.unwrap_or(0), counts.l1_misses)) >= LEAST_HOT_SHARE
+    };
+    let members = members::view_where(profile, query, is_notable).ok();
+    let incidents = incidents(profile);
+    let ranking = members.as_ref().map_or(&[][..], |members| &members.members);
     let is_hot = |member: &&Member| {
         let in_library = member.sources.first().is_some_and(|line| line.source.is_library());
         // In a short run, the C library's start and end are no news.
@@ -92,7 +101,7 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Summary<'a>, Erro
             && share(member.tally.heat(), by_program) >= LEAST_HOT_SHARE
             && !(in_library && by_linker > by_program / 10)
     };
-    Ok(Summary {
+    Summary {
         mode: profile.run.mode,
         complete: profile.run.complete,
         command: &profile.run.command,
@@ -102,7 +111,7 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Summary<'a>, Erro
         warnings: profile.run.warnings.iter().cloned().chain(incidents.iter().map(Incident::warning)).collect(),
         incidents,
         processes: profile.processes.iter().map(|process| Process::of(process, measured)).collect(),
-        findings: findings::all(profile, query),
+        findings: Vec::new(),
         coverage: members.as_ref().map(|members| members.coverage.clone()),
         heap: heap::totals(profile),
         leaked_bytes: leaks::view(profile, query).ok().and_then(|leaks| leaks.leaked_bytes()),
@@ -114,7 +123,7 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Summary<'a>, Erro
         by_linker,
         hottest: ranking.iter().filter(is_hot).take(HOTTEST).cloned().collect(),
         most_missed: most_missed(ranking, measured.tally(counts)),
-    })
+    }
 }
 
 impl Summary<'_> {

@@ -3,6 +3,7 @@
 //! Everything hangs off a [`Module`]. Addresses are those of the ELF file, before any load bias. This crate knows
 //! nothing about recordings, and it does not guess: where the facts run out, the answer is empty.
 
+mod analyses;
 mod callers;
 mod code;
 mod compression;

@@ -1,5 +1,6 @@
 //! One executable or shared library, and every question that can be asked of it.
 
+use crate::analyses::{Analyses, FunctionId};
 use crate::demangle::demangle;
 use crate::dwarf::{Entry, EntryId, Function};
 use crate::elf::Elf;
@@ -61,15 +62,7 @@ pub struct Module {
     pub(crate) arguments: Cache<(u64, usize, u8), Passed>,
     kept: OnceLock<Option<Kept>>,
     functions: Cache<EntryId, Arc<Function>>,
-    /// A thread that asks while another analyses waits for its result.
-    analyses: Cache<FunctionId, Arc<OnceLock<Option<Analysis>>>>,
-}
-
-/// A function, by its description or else by the address of its symbol.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum FunctionId {
-    Described(EntryId),
-    Symbol(u64),
+    analyses: Analyses,
 }
 
 impl Module {
@@ -273,7 +266,7 @@ impl Module {
     }
 
     pub(crate) fn is_analysed(&self, address: u64) -> bool {
-        self.function_at(address).is_some_and(|entry| self.analyses.get(&FunctionId::Described(entry.id)).is_some())
+        self.function_at(address).is_some_and(|entry| self.analyses.has(FunctionId::Described(entry.id)))
     }
 
     /// Asks a question of the analysis of the function around `address`.
@@ -291,6 +284,6 @@ impl Module {
             let described = entry.map(|entry| (entry.clone(), self.function(&entry)));
             Analysis::new(&self.image, &self.signatures, ranges, described)
         };
-        ask(self.analyses.get_or(id, Arc::default).get_or_init(analyse).as_ref()?)
+        ask(self.analyses.get_or(id, analyse).get()?.as_ref()?)
     }
 }

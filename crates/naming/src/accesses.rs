@@ -2,81 +2,89 @@
 
 use crate::claim::Claim;
 use crate::join::{Named, Touch, Verdict};
+use crate::lock;
 use crate::object::weight;
 use crate::process::ProcessNames;
 use crate::types::Ty;
 use memops_debuginfo::Source;
 use memops_observed::{Class, SiteId, Tally};
-use memops_profile::{Access, Agreement, Counts, Mode, Process, StackId, UnknownReason};
+use memops_profile::{Access, Agreement, Counts, Mode, UnknownReason};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-/// The tallies of one site, summed by what they touched.
+/// How many sites a thread names at a time.
+const SITES_AT_ONCE: usize = 256;
+
 #[derive(Default)]
-pub(crate) struct SiteTotals {
-    code: Option<StackId>,
-    named: FxHashMap<Named, Counts>,
-    stack_accesses: u64,
-    agreement: Agreement,
+pub(crate) struct Accesses {
+    pub named: Vec<Access>,
+    pub on_stacks: u64,
+    pub agreement: Agreement,
 }
 
+type Sums = FxHashMap<Named, Counts>;
+
 impl ProcessNames<'_> {
-    pub fn name_sites(&self) -> Vec<SiteTotals> {
+    pub fn accesses(&self) -> Accesses {
         if self.namer.mode == Mode::Light {
-            return Vec::new();
+            return Accesses::default();
         }
-        // Surveyed now, so that no thread of the pool waits for it.
-        self.mappings();
-        let sites = (0..self.observation.sites.len() as u32).into_par_iter().with_min_len(64).with_max_len(512);
-        sites.map(|site| self.name_site(SiteId(site))).collect()
+        let sites: Vec<_> = (0..self.observation.sites.len() as u32).map(SiteId).collect();
+        let parts: Vec<_> =
+            sites.par_chunks(SITES_AT_ONCE).with_max_len(1).map(|sites| self.name_sites(sites)).collect();
+        let mut all = Accesses::default();
+        all.named.reserve_exact(parts.iter().map(|part| part.named.len()).sum());
+        for part in parts {
+            all.on_stacks += part.on_stacks;
+            all.agreement += part.agreement;
+            all.named.extend(part.named);
+        }
+        merge_equal(&mut all.named);
+        all
     }
 
-    pub fn add_accesses(&self, mut sites: Vec<SiteTotals>, process: &mut Process) {
-        sites.sort_unstable_by_key(|site| site.code);
-        process.accesses.reserve(sites.iter().map(|site| site.named.len()).sum());
-        for alike in sites.chunk_by_mut(|one, other| one.code == other.code) {
-            let (code, mut all) = (alike[0].code, std::mem::take(&mut alike[0].named));
-            for site in alike {
-                process.agreement += site.agreement;
-                process.stack_accesses += site.stack_accesses;
-                site.named.drain().for_each(|(named, counts)| *all.entry(named).or_default() += counts);
-            }
-            let access = |(named, counts)| Access { subject: self.subject(named), code, counts };
-            process.accesses.extend(all.into_iter().map(access));
+    fn name_sites(&self, sites: &[SiteId]) -> Accesses {
+        let (mut accesses, mut sums, mut rows) = (Accesses::default(), Sums::default(), Vec::new());
+        for &site in sites {
+            self.name_site(site, &mut sums, &mut accesses);
+            let code = if sums.is_empty() { None } else { self.code(site) };
+            rows.extend(sums.drain().map(|(named, counts)| (named, code, counts)));
         }
-        process.accesses.shrink_to_fit();
+        let mut tables = lock(&self.namer.tables);
+        let access = |(named, code, counts)| Access { subject: tables.subject(named), code, counts };
+        Accesses { named: rows.into_iter().map(access).collect(), ..accesses }
     }
 
-    fn name_site(&self, site: SiteId) -> SiteTotals {
-        let mut totals = SiteTotals::default();
+    /// Sums a site's tallies by what they touched, and adds to the totals.
+    fn name_site(&self, site: SiteId, sums: &mut Sums, totals: &mut Accesses) {
         let mut nameless = Vec::new();
-        let tallies = self.by_site.gather(site.index());
-        for tally in tallies.iter().filter(|tally| tally.counts != Counts::default()) {
+        self.by_site.visit(site.index(), |tally| {
+            if tally.counts == Counts::default() {
+                return;
+            }
+            let (mut counts, weight) = (tally.counts, weight(&tally.counts));
             if matches!(self.class(tally.class), Class::Stack) {
-                totals.stack_accesses += weight(tally);
-                continue;
+                return totals.on_stacks += weight;
             }
-            let (named, verdict) = self.name(tally.site, tally.class, tally.offsets, tally.min_width);
-            totals.agreement.compared += if verdict == Verdict::Untested { 0 } else { weight(tally) };
-            totals.agreement.disagreed += if verdict == Verdict::Disagrees { weight(tally) } else { 0 };
-            if matches!(named, Named::Unknown(UnknownReason::NoEvidence | UnknownReason::NoDebugInfo)) {
-                nameless.push((tally, named));
-                continue;
+            let (named, verdict) = self.name(site, tally.class, tally.offsets, tally.min_width);
+            totals.agreement.compared += if verdict == Verdict::Untested { 0 } else { weight };
+            totals.agreement.disagreed += if verdict == Verdict::Disagrees { weight } else { 0 };
+            if matches!(named, Named::Unknown(UnknownReason::NoEvidence | UnknownReason::NoDebugInfo))
+                && self.displacement_to_learn(site).is_some()
+            {
+                return nameless.push((*tally, named));
             }
-            let mut counts = tally.counts;
             if let Some((longest, one)) = self.longest_access(tally, &named) {
                 (counts.reads, counts.writes) = (counts.reads - one.reads, counts.writes - one.writes);
-                *totals.named.entry(longest).or_default() += one;
+                *sums.entry(longest).or_default() += one;
             }
-            *totals.named.entry(named).or_default() += counts;
-        }
-        let learnt = nameless.first().and_then(|(tally, _)| self.learn(tally.site, &totals.named));
+            *sums.entry(named).or_default() += counts;
+        });
+        let learnt = nameless.first().and_then(|_| self.learn(site, sums));
         for (tally, unknown) in nameless {
-            let named = learnt.as_ref().and_then(|claim| self.by_learnt(claim, tally));
-            *totals.named.entry(named.unwrap_or(unknown)).or_default() += tally.counts;
+            let named = learnt.as_ref().and_then(|claim| self.by_learnt(claim, &tally));
+            *sums.entry(named.unwrap_or(unknown)).or_default() += tally.counts;
         }
-        totals.code = if totals.named.is_empty() { None } else { self.code(site) };
-        totals
     }
 
     /// Buffers of several lengths count for the members that the shortest overlaps. The longest was accessed at least
@@ -92,17 +100,21 @@ impl ProcessNames<'_> {
 
     /// The type of an instruction that has none of its own, from the typed objects that it touched.
     ///
-    /// They must all show one member, at the offset that the instruction adds to its base register. At offset zero
-    /// the code may be generic, so nothing is learnt.
-    fn learn(&self, site: SiteId, named: &FxHashMap<Named, Counts>) -> Option<Claim> {
-        let testimony = self.testimony(site);
-        let displacement = testimony.displacement.filter(|&offset| offset != 0 && testimony.claims.is_empty())?;
+    /// They must all show one member, at the offset that the instruction adds to its base register.
+    fn learn(&self, site: SiteId, named: &Sums) -> Option<Claim> {
+        let displacement = self.displacement_to_learn(site)?;
         let mut records = named.keys().map(|named| match named {
             Named::Members { ty, paths } if paths.len() == 1 => record_at(*ty, &paths[0], displacement),
             _ => None,
         });
         let ty = records.next()??;
         records.all(|other| other == Some(ty)).then(|| Claim::new(ty, displacement, Source::Use))
+    }
+
+    /// At offset zero the code may be generic, so nothing is learnt.
+    fn displacement_to_learn(&self, site: SiteId) -> Option<u64> {
+        let testimony = self.testimony(site);
+        testimony.displacement.filter(|&offset| offset != 0 && testimony.claims.is_empty())
     }
 
     fn by_learnt(&self, claim: &Claim, tally: &Tally) -> Option<Named> {
@@ -119,6 +131,19 @@ impl ProcessNames<'_> {
             Touch { testimony: self.testimony(tally.site), offsets: tally.offsets, width: tally.min_width.max(1) };
         fits.then(|| touch.by_claim(claim))
     }
+}
+
+/// Adds up the accesses of one subject at one place in the code, which several sites can have.
+fn merge_equal(accesses: &mut Vec<Access>) {
+    accesses.par_sort_unstable_by(|a, b| (a.code, &a.subject).cmp(&(b.code, &b.subject)));
+    accesses.dedup_by(|next, kept| {
+        let is_equal = (next.code, &next.subject) == (kept.code, &kept.subject);
+        if is_equal {
+            kept.counts += next.counts;
+        }
+        is_equal
+    });
+    accesses.shrink_to_fit();
 }
 
 /// The innermost record on a path in which the path's member lies at `offset`.

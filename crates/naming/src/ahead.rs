@@ -1,6 +1,7 @@
 //! Analysis that is done while the program still runs, on a core that it may leave idle.
 
 use crate::Namer;
+use crate::frames::Code;
 use crate::modules::ModuleNames;
 use crate::tables::Tables;
 use memops_observed::{Module, Operand};
@@ -8,11 +9,11 @@ use memops_profile::Mode;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, OnceLock};
 
-type Code = (Arc<ModuleNames>, Vec<u64>);
+type Batch = (Arc<ModuleNames>, Vec<u64>);
 
 /// The queue of one background thread. Whatever that has not reached is done when it is needed.
 #[derive(Default)]
-pub(crate) struct Ahead(OnceLock<Sender<Code>>);
+pub(crate) struct Ahead(OnceLock<Sender<Batch>>);
 
 impl Namer {
     /// Starts to analyse the functions around these instructions, and returns at once.
@@ -28,11 +29,13 @@ impl Namer {
     }
 }
 
-fn analyse(work: Receiver<Code>, tables: Option<&Mutex<Tables>>) {
+fn analyse(work: Receiver<Batch>, tables: Option<&Mutex<Tables>>) {
     for (names, addresses) in work {
         for address in names.debug().map(|debug| debug.prefetch_code(addresses)).unwrap_or_default() {
             names.testimony(address, Operand::Memory);
-            tables.inspect(|tables| _ = names.frames(address, false, tables));
+            tables.inspect(|tables| {
+                _ = names.instruction(Code { address, is_return: false, sampled_name: None }, tables)
+            });
         }
     }
 }

@@ -1,9 +1,9 @@
 //! Instruction evidence: the one type that an instruction's own code gives to the memory that it reaches.
 
-use crate::members::{Hints, any_leaf, fields_at};
+use crate::members::{Hints, Path, any_leaf, fields_at};
 use crate::types::{Shape, Ty};
 use memops_debuginfo::{Index, OperandKind, ScalarKind, Source};
-use memops_profile::{FieldRole, MemberPath};
+use memops_profile::FieldRole;
 use std::sync::Arc;
 
 /// An address lies `offset` bytes into a record or a scalar.
@@ -17,14 +17,14 @@ pub(crate) struct Claim {
     pub source: Source,
     pub variable: Option<Arc<str>>,
     /// The way to the innermost type that the code also sees at the address.
-    pub route: MemberPath,
+    pub route: Path,
 }
 
 /// Where in a type another one lies.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Embedding {
     Absent,
-    At(MemberPath),
+    At(Path),
     /// In more than one arm of a union.
     Ambiguous,
 }
@@ -43,6 +43,16 @@ pub(crate) struct Testimony {
     pub described: bool,
 }
 
+/// That of code of which nothing is known.
+pub(crate) static SILENCE: Testimony = Testimony {
+    claims: Vec::new(),
+    kind: OperandKind::Unknown,
+    scalar: None,
+    target: None,
+    displacement: None,
+    described: false,
+};
+
 impl Testimony {
     pub fn claim(&self) -> Option<&Claim> {
         match self.claims.as_slice() {
@@ -58,7 +68,7 @@ impl Testimony {
 
 impl Claim {
     pub fn new(ty: Ty, offset: u64, source: Source) -> Self {
-        Self { ty, offset, index: None, in_array: false, source, variable: None, route: Vec::new() }
+        Self { ty, offset, index: None, in_array: false, source, variable: None, route: Path::new() }
     }
 
     /// The same claim about the element, when it is about an array.
@@ -100,13 +110,16 @@ impl Claim {
             return inner.map_or(Embedding::Absent, |inner| self.search(element, role, inner, false, is_it));
         }
         if self.allows(offset) && is_it(ty, role) {
-            return Embedding::At(Vec::new());
+            return Embedding::At(Path::new());
         }
         let mut found = Embedding::Absent;
         for (index, field, inner, open) in fields_at(ty, offset, open) {
             found = match (self.search(field.ty, field.role, inner, open, is_it), found) {
                 (Embedding::Absent, found) => found,
-                (Embedding::At(path), Embedding::Absent) => Embedding::At([&[index], path.as_slice()].concat()),
+                (Embedding::At(mut path), Embedding::Absent) => {
+                    path.insert(0, index);
+                    Embedding::At(path)
+                }
                 _ => Embedding::Ambiguous,
             };
         }
@@ -133,9 +146,9 @@ fn same_member(ty: Ty, a: u64, b: u64) -> bool {
 /// Reduces the views that code has of one address, best first, to those that do not enclose each other.
 pub(crate) fn reconcile(views: Vec<Claim>) -> Vec<Claim> {
     if !views.iter().any(|view| view.ty.is_record()) {
-        return views.into_iter().min_by_key(Claim::is_untyped).into_iter().collect();
+        return views.into_iter().min_by_key(Claim::is_untyped).map_or(Vec::new(), |view| vec![view]);
     }
-    let mut rivals: Vec<Claim> = Vec::new();
+    let mut rivals: Vec<Claim> = Vec::with_capacity(1);
     for view in views.into_iter().filter(|view| view.ty.is_record()) {
         if !rivals.iter_mut().any(|rival| absorb(rival, &view)) {
             rivals.push(view);
@@ -159,7 +172,9 @@ fn absorb(kept: &mut Claim, view: &Claim) -> bool {
         return true;
     }
     match kept.embedding(view.ty, view.offset, true) {
-        Embedding::At(route) => *kept = Claim { route: [route, kept.route.clone()].concat(), ..view.clone() },
+        Embedding::At(route) => {
+            *kept = Claim { route: route.iter().chain(&kept.route).copied().collect(), ..view.clone() }
+        }
         Embedding::Ambiguous => {}
         Embedding::Absent if is_placed_in(view, kept) => *kept = view.clone(),
         Embedding::Absent => return is_placed_in(kept, view),

@@ -1,34 +1,47 @@
-//! A process's tallies, grouped by site or by class. A short run of an interpreter has a million of them.
+//! A process's tallies, grouped by site or by class. A short run of an interpreter has half a million of them.
 
-use memops_observed::Tally;
+use memops_observed::{Observation, Tally};
 
 pub(crate) struct Groups<'a> {
-    tallies: Vec<&'a Tally>,
-    /// Where each group starts, and where the last one ends.
-    starts: Vec<usize>,
+    observation: &'a Observation,
+    /// Of the tallies, group by group.
+    indexes: Vec<u32>,
+    /// Where each group ends.
+    ends: Vec<u32>,
 }
 
 impl<'a> Groups<'a> {
     /// `key` gives a number below `count`. Each group keeps its order.
-    pub fn new(all: &'a [Tally], count: usize, key: impl Fn(&Tally) -> usize) -> Self {
-        let keys: Vec<u32> = all.iter().map(|tally| key(tally) as u32).collect();
-        let mut starts = vec![0; count + 1];
-        keys.iter().for_each(|&key| starts[key as usize] += 1);
-        (0..count).for_each(|key| starts[key + 1] += starts[key]);
-        let mut tallies: Vec<_> = all.iter().collect();
-        for (tally, &key) in all.iter().zip(&keys).rev() {
-            starts[key as usize] -= 1;
-            tallies[starts[key as usize]] = tally;
+    pub fn new(observation: &'a Observation, count: usize, key: impl Fn(Tally) -> usize) -> Self {
+        let mut ends = vec![0; count];
+        observation.all_tallies().for_each(|tally| ends[key(tally)] += 1);
+        let total = ends.iter_mut().fold(0, |start, size| start + std::mem::replace(size, start));
+        let mut indexes = vec![0; total as usize];
+        observation.all_tallies().enumerate().for_each(|(index, tally)| {
+            let end = &mut ends[key(tally)];
+            indexes[*end as usize] = index as u32;
+            *end += 1;
+        });
+        Self { observation, indexes, ends }
+    }
+
+    pub fn indexes(&self, key: usize) -> &[u32] {
+        let start = key.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.indexes[start as usize..self.ends[key] as usize]
+    }
+
+    pub fn get(&self, key: usize) -> impl Iterator<Item = Tally> {
+        self.indexes(key).iter().map(|&index| self.observation.tally(index))
+    }
+
+    /// Visits a group. Its tallies lie far apart, and a loop that only copies a few has their cache misses overlap.
+    pub fn visit(&self, key: usize, mut visit: impl FnMut(&Tally)) {
+        const AT_ONCE: usize = 32;
+        let mut copies = smallvec::SmallVec::<[Tally; AT_ONCE]>::new();
+        for indexes in self.indexes(key).chunks(AT_ONCE) {
+            copies.clear();
+            copies.extend(indexes.iter().map(|&index| self.observation.tally(index)));
+            copies.iter().for_each(&mut visit);
         }
-        Self { tallies, starts }
-    }
-
-    /// A copy of a group. Its tallies lie far apart, and a loop that only copies has their cache misses overlap.
-    pub fn gather(&self, key: usize) -> Vec<Tally> {
-        self.get(key).iter().map(|&tally| *tally).collect()
-    }
-
-    pub fn get(&self, key: usize) -> &[&'a Tally] {
-        &self.tallies[self.starts[key]..self.starts[key + 1]]
     }
 }

@@ -1,19 +1,19 @@
 //! The join: what one tally touched, going by its instruction and its object.
 
 use crate::claim::{Claim, Testimony};
-use crate::members::{Beyond, any_leaf, is_whole_scalar, touched};
+use crate::members::{Beyond, Paths, any_leaf, is_whole_scalar, touched};
 use crate::object::{Object, holds_scalar, hosts};
 use crate::root::Root;
 use crate::types::Ty;
 use memops_debuginfo::ScalarKind;
 use memops_observed::Offsets;
-use memops_profile::{MemberPath, UnknownReason};
+use memops_profile::UnknownReason;
 use std::sync::Arc;
 
 /// A `Subject` whose types are not yet in the profile.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Named {
-    Members { ty: Ty, paths: Vec<MemberPath> },
+    Members { ty: Ty, paths: Paths },
     Scalar { variable: Option<Arc<str>>, ty: Ty },
     Unknown(UnknownReason),
 }
@@ -176,14 +176,14 @@ impl Touch<'_> {
         }
         match root.route_to(claim, self.offsets) {
             Some((mut route, point)) => {
-                route.extend(&claim.route);
+                route.extend_from_slice(&claim.route);
                 self.members(root.ty, root.touched(point, self.width, self.testimony.hints(&route)))
             }
             None => self.by_claim(claim),
         }
     }
 
-    fn members(&self, ty: Ty, paths: Vec<MemberPath>) -> Named {
+    fn members(&self, ty: Ty, paths: Paths) -> Named {
         if paths.is_empty() { self.unknown() } else { Named::Members { ty, paths } }
     }
 

@@ -13,10 +13,6 @@ pub(crate) fn gcd(a: u64, b: u64) -> u64 {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 
-pub(crate) fn single(offset: u64) -> Offsets {
-    Offsets { first: offset, last: offset, stride: 0 }
-}
-
 /// The same offsets, counted from `origin`. `None` when one lies before it.
 pub(crate) fn from_origin(offsets: Offsets, origin: u64) -> Option<Offsets> {
     Some(Offsets { first: offsets.first.checked_sub(origin)?, last: offsets.last.checked_sub(origin)?, ..offsets })
@@ -34,7 +30,11 @@ pub(crate) fn may_fall_in(offsets: Offsets, bases: Offsets, size: u64) -> bool {
         return false;
     }
     let period = gcd(offsets.stride, bases.stride);
-    period == 0 || (i128::from(offsets.first) - i128::from(bases.first)).rem_euclid(period.into()) < size.into()
+    match offsets.first.checked_sub(bases.first) {
+        _ if period <= size => true,
+        Some(distance) => distance % period < size,
+        None => (period - (bases.first - offsets.first) % period) % period < size,
+    }
 }
 
 /// A few of `offsets`, with both ends, such that each of the others is in the same member of `ty` as one of these.
@@ -77,7 +77,7 @@ fn leading(offsets: Offsets, count: u64) -> Option<Points> {
     (count <= MOST_POINTS).then(|| points.chain([offsets.last]).collect())
 }
 
-pub(crate) fn ends(offsets: Offsets) -> Points {
+fn ends(offsets: Offsets) -> Points {
     if offsets.first == offsets.last { smallvec![offsets.first] } else { smallvec![offsets.first, offsets.last] }
 }
 
@@ -99,7 +99,7 @@ mod tests {
     fn a_hull_holds_every_offset_of_both() {
         for ((a, own), (b, other)) in all_small().flat_map(|a| all_small().map(move |b| (a.clone(), b))) {
             let both = hull(a, b);
-            assert!(own.iter().chain(&other).all(|&point| may_fall_in(single(point), both, 1)), "{a:?} {b:?}");
+            assert!(own.iter().chain(&other).all(|&point| may_fall_in(Offsets::single(point), both, 1)), "{a:?} {b:?}");
         }
     }
 

@@ -1,12 +1,13 @@
 //! Layouts straight from a binary, with no recording.
 
-use crate::Options;
 use crate::modules::Modules;
 use crate::tables::Tables;
+use crate::{Options, lock};
 use memops_debuginfo::Finder;
 use memops_observed::Module;
 use memops_profile::{Profile, TypeId};
 use std::path::Path;
+use std::sync::Mutex;
 
 pub struct Layouts {
     /// Holds the types that were found and those inside them, and no process.
@@ -55,8 +56,9 @@ pub fn layout(binary: &Path, type_name: &str, options: Options) -> Result<Layout
             warnings: warnings(),
         });
     }
-    module.add_aliases(&mut tables);
-    let mut profile = tables.profile;
+    let tables = Mutex::new(tables);
+    module.add_aliases(&tables);
+    let mut profile = std::mem::take(&mut lock(&tables).profile);
     profile.run.complete = true;
     profile.run.warnings = warnings();
     Ok(Layouts { profile, found })

@@ -8,6 +8,8 @@ mod accesses;
 mod advice;
 mod ahead;
 mod claim;
+mod convert;
+mod frames;
 mod groups;
 mod heap;
 mod join;
@@ -22,7 +24,6 @@ mod object;
 mod places;
 mod process;
 mod root;
-mod sampled;
 mod sharing;
 mod stacks;
 mod statics;
@@ -104,11 +105,8 @@ impl Namer {
         run.warnings.extend(pool.warning());
         let processes = pool.finish();
         let modules = self.modules.all();
-        let mut profile = {
-            let mut tables = lock(&self.tables);
-            modules.iter().for_each(|module| module.add_aliases(&mut tables));
-            Profile { run, processes, ..shared(&mut tables) }
-        };
+        modules.iter().for_each(|module| module.add_aliases(&self.tables));
+        let mut profile = Profile { run, processes, ..shared(&mut lock(&self.tables)) };
         let warnings = warnings::warnings(&profile, &modules);
         profile.run.warnings.extend(self.modules.finder.warnings());
         profile.run.warnings.extend(warnings);

@@ -1,10 +1,9 @@
 //! Locks and waits.
 
 use crate::join::{Named, Touch};
-use crate::lattice::single;
 use crate::lock;
 use crate::process::ProcessNames;
-use memops_observed::{CallId, Class, ClassId, Operand, locks as observed};
+use memops_observed::{CallId, Class, ClassId, Offsets, Operand, locks as observed};
 use memops_profile::StackId;
 use memops_profile::locks::{Kind, Lock, Locks, OpenWait, Usage, Wait};
 use std::collections::{BTreeMap, BTreeSet};
@@ -132,15 +131,11 @@ impl ProcessNames<'_> {
         let place = |call: &CallId| {
             let code = self.observation.calls[call.index()].address;
             let testimony = self.modules[code.module?.index()].testimony(code.address, Operand::CallArgument(0));
-            let Named::Members { ty, paths } = Touch { testimony: &testimony, offsets: single(0), width: 1 }.by_code()
+            let Named::Members { ty, paths } = Touch { testimony, offsets: Offsets::single(0), width: 1 }.by_code()
             else {
                 return None;
             };
-            let (id, path) = (self.type_id(ty), paths.first()?);
-            let profile = &lock(&self.namer.tables).profile;
-            let owner = profile.ty(profile.place_parts(id, path).0);
-            let is_own = !(owner.is_standard_library() || owner.is_lock_or_atomic() || owner.name.is_empty());
-            is_own.then(|| profile.place(id, path))
+            self.own_place(self.type_id(ty), paths.first()?)
         };
         let mut places: BTreeSet<_> = calls.iter().filter_map(place).collect();
         places.pop_first().filter(|_| places.is_empty())

@@ -4,7 +4,7 @@ use crate::claim::Claim;
 use crate::join::{Named, Touch, Verdict};
 use crate::object::{Object, Survey};
 use crate::process::ProcessNames;
-use memops_observed::{Class, ModuleId, Tally};
+use memops_observed::{Class, ModuleId, Observation, Tally};
 use memops_profile::{BlockStats, Mode};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -16,7 +16,8 @@ use std::ops::Range;
 pub(crate) struct Mappings(BTreeMap<ModuleId, Vec<Stretch>>);
 
 type Stretch = (Range<u64>, Object);
-type Sighting<'a> = (Range<u64>, &'a Claim, &'a Tally);
+/// Some bytes, the claim on them, and the index of its tally.
+type Sighting<'a> = (Range<u64>, &'a Claim, u32);
 
 impl ProcessNames<'_> {
     pub fn mappings(&self) -> &Mappings {
@@ -27,7 +28,8 @@ impl ProcessNames<'_> {
             }
             let mut sightings: BTreeMap<ModuleId, Vec<Sighting>> = BTreeMap::new();
             let mapped = self.observation.classes.iter().enumerate().filter(|(_, class)| **class == Class::Mapped);
-            for &tally in mapped.flat_map(|(at, _)| self.by_class.get(at)) {
+            for &index in mapped.flat_map(|(at, _)| self.by_class.indexes(at)) {
+                let tally = &self.observation.tally(index);
                 // A thread-local variable is left out, or the loader's clearing of it would count as the program's.
                 if let Some(claim) = self.testimony(tally.site).claim()
                     && claim.ty.is_record()
@@ -35,10 +37,10 @@ impl ProcessNames<'_> {
                     && let Some(module) = self.observation.sites[tally.site.index()].code.module
                     && let Some(bytes) = extent(claim, tally)
                 {
-                    sightings.entry(module).or_default().push((bytes, claim, tally));
+                    sightings.entry(module).or_default().push((bytes, claim, index));
                 }
             }
-            Mappings(sightings.into_iter().map(|(module, seen)| (module, stretches(seen))).collect())
+            Mappings(sightings.into_iter().map(|(module, seen)| (module, stretches(self.observation, seen))).collect())
         })
     }
 }
@@ -49,16 +51,16 @@ fn extent(claim: &Claim, tally: &Tally) -> Option<Range<u64>> {
     Some(first..last.checked_add(claim.ty.size.max(claim.offset + 1))?)
 }
 
-fn stretches(mut sightings: Vec<Sighting>) -> Vec<Stretch> {
+fn stretches(observation: &Observation, mut sightings: Vec<Sighting>) -> Vec<Stretch> {
     sightings.sort_unstable_by_key(|(bytes, ..)| bytes.start);
     let endless = BlockStats { min_size: u64::MAX, max_size: u64::MAX, ..BlockStats::default() };
     let (mut stretches, mut rest) = (Vec::new(), sightings.into_iter().peekable());
     while let Some((mut bytes, claim, tally)) = rest.next() {
         let mut survey = Survey::new(&endless);
-        survey.add(claim, tally);
+        survey.add(claim, &observation.tally(tally));
         while let Some((next, claim, tally)) = rest.next_if(|(next, ..)| next.start < bytes.end) {
             bytes.end = bytes.end.max(next.end);
-            survey.add(claim, tally);
+            survey.add(claim, &observation.tally(tally));
         }
         let object = survey.finish_as_seen();
         // With fewer accesses than objects, some of the objects are only presumed.

@@ -2,8 +2,13 @@
 
 use crate::types::{Field, Shape, Ty};
 use memops_debuginfo::{OperandKind, ScalarKind};
-use memops_profile::{FieldRole, MemberPath, RecordKind};
+use memops_profile::{FieldRole, RecordKind};
+use smallvec::SmallVec;
 use std::ops::Range;
+
+/// A `MemberPath`, and those of one access. Nearly all fit in place, which spares each tally several allocations.
+pub(crate) type Path = SmallVec<[u32; 6]>;
+pub(crate) type Paths = SmallVec<[Path; 1]>;
 
 /// What lies beyond the end of an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,8 +33,8 @@ pub(crate) struct Hints<'a> {
 }
 
 /// The members that `width` bytes at `offset` overlap, starting with the first that they do.
-pub(crate) fn touched(ty: Ty, offset: u64, width: u64, beyond: Beyond, hints: Hints) -> Vec<MemberPath> {
-    let mut walk = Walk { hints, width, path: Vec::new(), found: Vec::new() };
+pub(crate) fn touched(ty: Ty, offset: u64, width: u64, beyond: Beyond, hints: Hints) -> Paths {
+    let mut walk = Walk { hints, width, path: Path::new(), found: Paths::new() };
     let bytes = offset..offset.saturating_add(width);
     match beyond {
         Beyond::Neighbour => walk.elements(ty, bytes),
@@ -46,9 +51,8 @@ pub(crate) fn fields_at(ty: Ty, offset: u64, open: bool) -> impl Iterator<Item =
 
 fn overlapping(ty: Ty, bytes: Range<u64>, open: bool) -> impl Iterator<Item = (u32, &'static Field, bool)> {
     let fields = ty.fields();
-    // Fields are in offset order.
-    let candidates = fields.partition_point(|field| field.offset < bytes.end);
-    fields[..candidates].iter().enumerate().filter_map(move |(index, field)| {
+    ty.fields_near(&bytes).filter_map(move |index| {
+        let field = &fields[index];
         let open = open && (index + 1 == fields.len() || ty.has_arms()) && field.ty.tail().is_some();
         let held = field.bytes();
         let overlaps = held.start < bytes.end && (open || bytes.start < held.end && !held.is_empty());
@@ -73,14 +77,14 @@ pub(crate) fn is_whole_scalar(leaf: Ty, offset: u64, width: u64) -> bool {
 struct Walk<'a> {
     hints: Hints<'a>,
     width: u64,
-    path: MemberPath,
-    found: Vec<MemberPath>,
+    path: Path,
+    found: Paths,
 }
 
 impl Walk<'_> {
     fn visit(&mut self, ty: Ty, bytes: Range<u64>, open: bool) {
         match ty.shape {
-            _ if ty.scalar_kind().is_some() => self.found.push(self.path.clone()),
+            _ if ty.scalar_kind().is_some() => self.found.push(Path::from_slice(&self.path)),
             Shape::Array { element, .. } => self.elements(element, bytes),
             _ if ty.has_arms() => self.arms(ty, bytes, open),
             _ => overlapping(ty, bytes.clone(), open).for_each(|field| self.field(field, &bytes)),
@@ -107,19 +111,19 @@ impl Walk<'_> {
         if end > element.size && start > 0 {
             let first_part = self.found.len();
             self.visit(element, 0..(end - element.size).min(start), false);
-            let mut second_part = self.found.split_off(first_part);
+            let mut second_part: Paths = self.found.drain(first_part..).collect();
             second_part.retain(|path| !self.found[before..].contains(path));
             self.found.append(&mut second_part);
         }
     }
 
     fn arms(&mut self, ty: Ty, bytes: Range<u64>, open: bool) {
-        let (tags, mut arms): (Vec<_>, Vec<_>) =
+        let (tags, mut arms): (SmallVec<[_; 4]>, SmallVec<_>) =
             overlapping(ty, bytes.clone(), open).partition(|(_, field, _)| field.role == FieldRole::Tag);
-        arms.retain(|&(_, field, open)| holds_any(field, &bytes, open));
+        arms.retain(|&mut (_, field, open)| holds_any(field, &bytes, open));
         let arm = self.choose(ty, &arms, &bytes);
         if arm.is_none() && !arms.is_empty() {
-            return self.found.push(self.path.clone());
+            return self.found.push(Path::from_slice(&self.path));
         }
         tags.into_iter().chain(arm).for_each(|field| self.field(field, &bytes));
     }

@@ -1,14 +1,16 @@
 //! Each module's debug info, and the answers that it has given, shared by all processes of a run.
 
 use crate::claim::Testimony;
+use crate::convert::convert;
 use crate::lock;
 use crate::tables::Tables;
 use crate::testimony::CallResult;
-use crate::types::{Interner, Ty, convert};
+use crate::types::{Interner, Ty};
 use memops_debuginfo as debuginfo;
 use memops_debuginfo::Finder;
 use memops_observed::{Module, Operand};
-use memops_profile::{Frame, FrameId};
+use memops_profile::{FrameId, StackId};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
 use std::os::unix::fs::MetadataExt;
@@ -30,11 +32,13 @@ pub(crate) struct ModuleNames {
     debug: Result<debuginfo::Module, String>,
     pub interner: Arc<Mutex<Interner>>,
     types: Memo<debuginfo::TypeId, Ty>,
-    pub testimonies: Memo<(u64, Operand), Arc<Testimony>>,
+    pub testimonies: Memo<(u64, Operand), &'static Testimony>,
     pub results: Memo<u64, CallResult>,
-    frames: Memo<(u64, bool), Arc<[FrameId]>>,
-    /// For code with no lines, one frame that stands for all of a function.
-    functions: Memo<Option<String>, FrameId>,
+    /// These two go by an address, and whether a call returns to it.
+    pub frames: Memo<(u64, bool), Arc<[FrameId]>>,
+    pub instructions: Memo<(u64, bool), Option<StackId>>,
+    /// For code with no lines, one stack that stands for all of a function.
+    pub functions: Memo<Option<String>, Option<StackId>>,
 }
 
 pub(crate) struct Memo<K, V>(Mutex<FxHashMap<K, V>>);
@@ -87,6 +91,7 @@ impl Modules {
             testimonies: Memo::new(),
             results: Memo::new(),
             frames: Memo::new(),
+            instructions: Memo::new(),
             functions: Memo::new(),
         })
     }
@@ -134,33 +139,13 @@ impl ModuleNames {
     }
 
     /// Gives the records in the profile the typedefs that this module has for them.
-    pub fn add_aliases(&self, tables: &mut Tables) {
+    pub fn add_aliases(&self, tables: &Mutex<Tables>) {
         let Some(debug) = self.debug() else { return };
-        for (&id, &ty) in lock(&self.types.0).iter() {
-            if ty.is_record() && tables.has_type(ty) {
-                tables.add_aliases(ty, debug.aliases(id));
-            }
-        }
-    }
-
-    /// The frames at an address, innermost first. There is always one.
-    pub fn frames(&self, address: u64, is_return: bool, tables: &Mutex<Tables>) -> Arc<[FrameId]> {
-        self.frames.get((address, is_return), || {
-            let asked = address.saturating_sub(is_return.into());
-            let mut found = self.debug().map(|debug| debug.frames(asked)).unwrap_or_default();
-            if found.is_empty() {
-                found.push(debuginfo::Frame::default());
-            }
-            let mut tables = lock(tables);
-            let frames = found.into_iter().map(|debuginfo::Frame { function, file, line }| {
-                tables.frame(Frame { function, file, line, module: Some(self.path.clone()), address })
-            });
-            frames.collect()
-        })
-    }
-
-    /// The frame that stands for every instruction of a function with no lines.
-    pub fn function_frame(&self, function: Option<String>, frame: FrameId) -> FrameId {
-        self.functions.get(function, || frame)
+        let mut records: Vec<_> = lock(&self.types.0).iter().map(|(&id, &ty)| (id, ty)).collect();
+        records.retain(|&(_, ty)| ty.is_record() && lock(tables).has_type(ty));
+        records.into_par_iter().with_min_len(32).for_each(|(id, ty)| {
+            let aliases = debug.aliases(id);
+            lock(tables).add_aliases(ty, aliases);
+        });
     }
 }

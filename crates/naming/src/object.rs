@@ -1,13 +1,13 @@
 //! Object evidence: what the typed instructions that touch a class of heap blocks reveal about its layout.
 
 use crate::claim::Claim;
-use crate::lattice::{from_origin, hull, single};
+use crate::lattice::{from_origin, hull};
 use crate::members::is_whole_scalar;
 use crate::root::Root;
 use crate::types::Ty;
 use memops_debuginfo::{ScalarKind, Source};
 use memops_observed::{Offsets, Tally};
-use memops_profile::{BlockStats, Language};
+use memops_profile::{BlockStats, Counts, Language};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
@@ -54,15 +54,15 @@ impl<'a> Survey<'a> {
         let sightings = self.sightings.entry(ty).or_default();
         sightings.in_array |= in_array || !ty.is_record();
         if ty.is_record() {
-            *sightings.bases.entry(single(base)).or_default() += 1;
+            *sightings.bases.entry(Offsets::single(base)).or_default() += 1;
             self.allocated_as = Some(ty);
         } else {
-            sightings.guess(single(base), 1);
+            sightings.guess(Offsets::single(base), 1);
         }
     }
 
     pub fn add(&mut self, claim: &Claim, tally: &Tally) {
-        let weight = weight(tally).max(1);
+        let weight = weight(&tally.counts).max(1);
         let sightings = self.sightings.entry(claim.ty).or_default();
         sightings.in_array |= claim.in_array;
         if claim.is_untyped() && tally.max_width != claim.ty.size {
@@ -122,14 +122,15 @@ impl Sightings {
     }
 }
 
-pub(crate) fn weight(tally: &Tally) -> u64 {
-    tally.counts.reads.saturating_add(tally.counts.writes).max(tally.counts.samples)
+/// The accesses, or the samples.
+pub(crate) fn weight(counts: &Counts) -> u64 {
+    counts.reads.saturating_add(counts.writes).max(counts.samples)
 }
 
 /// An indexed access does not tell where its object starts. The block's size may.
 fn indexed_bases(claim: &Claim, offsets: Offsets, stats: &BlockStats) -> Option<Offsets> {
     if claim.index?.count.is_none() {
-        return (claim.allows(offsets.first) && claim.allows(offsets.last)).then_some(single(0));
+        return (claim.allows(offsets.first) && claim.allows(offsets.last)).then_some(Offsets::single(0));
     }
     let size = claim.ty.size;
     let base = |offset: u64| claim.allows(offset % size).then_some(offset - offset % size);
@@ -265,7 +266,7 @@ pub(crate) fn hosts(host: &Root, guest: &Root) -> bool {
     let is_behind = host.open && guest.bases.first >= host.bases.first.saturating_add(host.ty.least_size());
     host.ty != guest.ty
         && (host.bases.first < guest.bases.first || host.ty.rank() > guest.ty.rank())
-        && (is_behind || host.has_leaf(single(guest.bases.first), &|leaf, _| leaf.is_raw()))
+        && (is_behind || host.has_leaf(Offsets::single(guest.bases.first), &|leaf, _| leaf.is_raw()))
 }
 
 /// Whether a pointer to `scalar` can point to this offset of a member.

@@ -1,26 +1,26 @@
 //! Places: the short names by which a user knows a lock, an atomic or a pointer.
 
-use crate::claim::Testimony;
+use crate::claim::SILENCE;
 use crate::join::{Named, Touch};
-use crate::lattice::single;
 use crate::lock;
+use crate::members::Path;
 use crate::process::ProcessNames;
 use crate::statics::Data;
 use crate::types::Ty;
-use memops_observed::{Class, Spot};
-use memops_profile::MemberPath;
+use memops_observed::{Class, Offsets, Spot};
+use memops_profile::TypeId;
 
 impl ProcessNames<'_> {
     /// `type::path` in the outermost type outside the standard library, or the name of a variable that has none.
     pub fn place(&self, spot: Spot) -> Option<String> {
-        let member = self.member_at(spot).and_then(|(ty, path)| {
-            let id = self.type_id(ty);
-            let profile = &lock(&self.namer.tables).profile;
-            let owner = profile.ty(profile.place_parts(id, &path).0);
-            let is_own = !(owner.is_standard_library() || owner.is_lock_or_atomic() || owner.name.is_empty());
-            is_own.then(|| profile.place(id, &path))
-        });
+        let member = self.member_at(spot).and_then(|(ty, path)| self.own_place(self.type_id(ty), &path));
         member.or_else(|| self.variable_at(spot))
+    }
+
+    /// The place of a member, if the type that names it is one of the program's own.
+    pub fn own_place(&self, ty: TypeId, path: &[u32]) -> Option<String> {
+        let profile = &lock(&self.namer.tables).profile;
+        profile.ty(profile.place_parts(ty, path).0).can_own_places().then(|| profile.place(ty, path))
     }
 
     /// Where a pointer is kept: `g_cache.head` in a variable, `node::next` in a block.
@@ -41,8 +41,8 @@ impl ProcessNames<'_> {
     }
 
     /// The outermost type at a byte, and the way to the member there, going by the object alone.
-    pub fn member_at(&self, spot: Spot) -> Option<(Ty, MemberPath)> {
-        let touch = Touch { testimony: &Testimony::default(), offsets: single(spot.offset), width: 1 };
+    fn member_at(&self, spot: Spot) -> Option<(Ty, Path)> {
+        let touch = Touch { testimony: &SILENCE, offsets: Offsets::single(spot.offset), width: 1 };
         let Class::Heap { .. } = self.class(spot.class) else {
             let Named::Members { ty, paths } = self.name_touch(touch, spot.class).0 else { return None };
             return Some((ty, paths.into_iter().next()?));

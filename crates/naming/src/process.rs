@@ -8,7 +8,8 @@
 //! | a `CallId` | a stack | [`ProcessNames::stack`], [`ProcessNames::allocation_stack`] |
 //! | a site | its source line | [`ProcessNames::code`] |
 
-use crate::claim::Testimony;
+use crate::accesses::Accesses;
+use crate::claim::{SILENCE, Testimony};
 use crate::groups::Groups;
 use crate::join::{Named, Touch, Verdict};
 use crate::mappings::Mappings;
@@ -17,8 +18,8 @@ use crate::object::Object;
 use crate::statics::{Data, Global};
 use crate::types::Ty;
 use crate::{Namer, lock};
-use memops_observed::{Class, ClassId, FileAddr, ModuleId, Observation, Offsets, SiteId, Tally};
-use memops_profile::{Incident, Mode, Process, StackId, Subject, TypeId, UnknownReason};
+use memops_observed::{Class, ClassId, FileAddr, ModuleId, Observation, Offsets, SiteId};
+use memops_profile::{Incident, Mode, Process, StackId, TypeId, UnknownReason};
 use rayon::prelude::*;
 use std::sync::{Arc, OnceLock};
 
@@ -29,7 +30,7 @@ pub(crate) struct ProcessNames<'a> {
     pub by_site: Groups<'a>,
     pub by_class: Groups<'a>,
     /// By site. Asked for when first needed.
-    testimonies: Vec<OnceLock<Arc<Testimony>>>,
+    testimonies: Vec<OnceLock<&'static Testimony>>,
     /// By class. Empty for those that are not on the heap.
     pub objects: Vec<Object>,
     /// By class. Empty for those that are not static data.
@@ -42,10 +43,10 @@ pub(crate) struct ProcessNames<'a> {
 
 impl<'a> ProcessNames<'a> {
     pub fn new(namer: &'a Namer, observation: &'a Observation) -> Self {
-        let Observation { tallies, sites, classes, .. } = observation;
+        let Observation { sites, classes, .. } = observation;
         let (by_site, by_class) = rayon::join(
-            || Groups::new(tallies, sites.len(), |tally| tally.site.index()),
-            || Groups::new(tallies, classes.len(), |tally| tally.class.index()),
+            || Groups::new(observation, sites.len(), |tally| tally.site.index()),
+            || Groups::new(observation, classes.len(), |tally| tally.class.index()),
         );
         let mut names = Self {
             by_site,
@@ -65,20 +66,24 @@ impl<'a> ProcessNames<'a> {
             stacks: OnceLock::new(),
         };
         names.question_sites();
-        (names.objects, names.variables) = rayon::join(|| names.survey_heap(), || names.survey_statics());
+        let others = || {
+            // Surveyed now, so that no thread of the pool waits for it.
+            (namer.mode == Mode::Exact).then(|| names.mappings());
+            names.survey_statics()
+        };
+        (names.variables, names.objects) = rayon::join(others, || names.survey_heap());
         names
     }
 
     pub fn into_process(self) -> Process {
-        let (mut advice, mut sites) = (None, Vec::new());
+        let (mut advice, mut accesses) = (None, Accesses::default());
         let rest = rayon::in_place_scope(|scope| {
             scope.spawn(|_| advice = self.advice());
-            scope.spawn(|_| sites = self.name_sites());
+            scope.spawn(|_| accesses = self.accesses());
             self.without_accesses()
         });
-        let mut process = Process { advice, ..rest };
-        self.add_accesses(sites, &mut process);
-        process
+        let Accesses { named: accesses, on_stacks: stack_accesses, agreement } = accesses;
+        Process { advice, accesses, stack_accesses, agreement, ..rest }
     }
 
     fn without_accesses(&self) -> Process {
@@ -104,13 +109,16 @@ impl<'a> ProcessNames<'a> {
 
     /// Analyses the code that matters in parallel, in address order, so that a function mostly stays on one thread.
     fn question_sites(&self) {
-        let is_needed = |tally: &&Tally| match self.class(tally.class) {
+        let is_needed = |class: &Class| match class {
             Class::Heap { .. } => true,
             Class::Stack => false,
             _ => self.namer.mode != Mode::Light,
         };
-        let all = (0..self.observation.sites.len() as u32).map(SiteId);
-        let mut sites: Vec<_> = all.filter(|site| self.by_site.get(site.index()).iter().any(is_needed)).collect();
+        let mut needed = vec![false; self.observation.sites.len()];
+        self.observation
+            .all_tallies()
+            .for_each(|tally| needed[tally.site.index()] |= is_needed(self.class(tally.class)));
+        let mut sites: Vec<_> = (0..needed.len() as u32).map(SiteId).filter(|site| needed[site.index()]).collect();
         let code = |site: &SiteId| self.observation.sites[site.index()].code;
         sites.sort_unstable_by_key(|site| (code(site).module, code(site).address));
         sites.par_iter().with_min_len(64).with_max_len(256).for_each(|&site| _ = self.testimony(site));
@@ -124,7 +132,7 @@ impl<'a> ProcessNames<'a> {
         self.testimonies[id.index()].get_or_init(|| {
             let site = self.observation.sites[id.index()];
             let module = site.code.module.map(|module| &self.modules[module.index()]);
-            module.map(|module| module.testimony(site.code.address, site.operand)).unwrap_or_default()
+            module.map_or(&SILENCE, |module| module.testimony(site.code.address, site.operand))
         })
     }
 
@@ -185,16 +193,6 @@ impl<'a> ProcessNames<'a> {
     /// Puts a type in the profile.
     pub fn type_id(&self, ty: Ty) -> TypeId {
         lock(&self.namer.tables).ty(ty)
-    }
-
-    pub fn subject(&self, named: Named) -> Subject {
-        match named {
-            Named::Members { ty, paths } => Subject::Members { ty: self.type_id(ty), paths },
-            Named::Scalar { variable, ty } => {
-                Subject::Scalar { variable: variable.map(|name| name.to_string()), ty: self.type_id(ty) }
-            }
-            Named::Unknown(reason) => Subject::Unknown(reason),
-        }
     }
 }
 

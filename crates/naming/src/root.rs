@@ -1,11 +1,11 @@
 //! One outermost type in an object, and the offsets at which it lies.
 
 use crate::claim::{Claim, Embedding};
-use crate::lattice::{Points, ends, from_origin, may_fall_in, repeated_representatives, representatives};
-use crate::members::{Beyond, Hints, any_leaf, touched};
+use crate::lattice::{Points, from_origin, may_fall_in, repeated_representatives, representatives};
+use crate::members::{Beyond, Hints, Path, Paths, any_leaf, touched};
 use crate::types::Ty;
 use memops_observed::Offsets;
-use memops_profile::MemberPath;
+use smallvec::smallvec;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Root {
@@ -51,8 +51,9 @@ impl Root {
 
     /// Offsets in the type that stand for all of `offsets`, starting with the first and ending with the last.
     pub fn points(&self, offsets: Offsets) -> Option<Points> {
-        if !self.is_regular() || !self.spans(offsets) {
-            return None;
+        let [first, _] = self.end_points(offsets)?;
+        if offsets.first == offsets.last {
+            return Some(smallvec![first]);
         }
         let offsets = from_origin(offsets, self.bases.first)?;
         let points = match self.bases.stride {
@@ -63,13 +64,18 @@ impl Root {
     }
 
     /// The offsets in the type of the first and the last of `offsets`, which are known to be touched.
-    pub fn end_points(&self, offsets: Offsets) -> Option<Points> {
+    fn end_points(&self, offsets: Offsets) -> Option<[u64; 2]> {
         let fold = |offset: u64| offset.checked_rem(self.bases.stride).unwrap_or(offset);
         let offsets = from_origin(offsets, self.bases.first).filter(|_| self.is_regular() && self.spans(offsets))?;
-        Some(ends(offsets).into_iter().map(fold).collect())
+        let first = fold(offsets.first);
+        Some([first, if offsets.last == offsets.first { first } else { fold(offsets.last) }])
     }
 
-    pub fn touched(&self, point: u64, width: u64, hints: Hints) -> Vec<MemberPath> {
+    fn holds_at_ends(&self, offsets: Offsets, test: impl Fn(u64) -> bool) -> bool {
+        self.end_points(offsets).is_some_and(|[first, last]| test(first) && (last == first || test(last)))
+    }
+
+    pub fn touched(&self, point: u64, width: u64, hints: Hints) -> Paths {
         let beyond = match self.open {
             true => Beyond::Tail,
             false if self.is_array() && self.ty.size != 0 => Beyond::Neighbour,
@@ -79,18 +85,18 @@ impl Root {
     }
 
     /// The members that an access overlaps, if they are the same at each of its offsets.
-    pub fn members(&self, offsets: Offsets, width: u64, hints: Hints) -> Option<Vec<MemberPath>> {
+    pub fn members(&self, offsets: Offsets, width: u64, hints: Hints) -> Option<Paths> {
         let points = self.points(offsets)?;
         let first = self.touched(points[0], width, hints);
-        let is_same = |other: Vec<MemberPath>| other.len() == first.len() && other.iter().all(|p| first.contains(p));
+        let is_same = |other: Paths| other.len() == first.len() && other.iter().all(|p| first.contains(p));
         points[1..].iter().all(|&point| is_same(self.touched(point, width, hints))).then_some(first)
     }
 
     /// The member that code walks in each element of an array, which gives offsets with no telling stride.
     ///
     /// Both the lowest and the highest are in that member, and it is an array of values as wide as the access.
-    pub fn walked_member(&self, offsets: Offsets, width: u64, hints: Hints) -> Option<Vec<MemberPath>> {
-        let [first, last] = self.end_points(offsets)?[..] else { return None };
+    pub fn walked_member(&self, offsets: Offsets, width: u64, hints: Hints) -> Option<Paths> {
+        let [first, last] = self.end_points(offsets).filter(|_| offsets.first != offsets.last)?;
         let paths = self.touched(first, width, hints);
         let [path] = &paths[..] else { return None };
         let mut repeats = false;
@@ -104,19 +110,17 @@ impl Root {
 
     /// Whether a member that passes `test` lies at both ends of `offsets`.
     pub fn has_leaf(&self, offsets: Offsets, test: &dyn Fn(Ty, u64) -> bool) -> bool {
-        let has = |&point: &u64| point < self.extent() && any_leaf(self.ty, point, self.open, test);
-        self.end_points(offsets).is_some_and(|points| points.iter().all(has))
+        self.holds_at_ends(offsets, |point| point < self.extent() && any_leaf(self.ty, point, self.open, test))
     }
 
     /// Whether the claimed record is part of this type at both ends of `offsets`.
     pub fn encloses(&self, claim: &Claim, offsets: Offsets) -> bool {
-        let is_in = |&point: &u64| claim.embedding(self.ty, point, self.open) != Embedding::Absent;
-        self.end_points(offsets).is_some_and(|points| points.iter().all(is_in))
+        self.holds_at_ends(offsets, |point| claim.embedding(self.ty, point, self.open) != Embedding::Absent)
     }
 
     /// The way to the claimed record, if it is the same wherever among `offsets` the claim can hold, and one such
     /// offset in the type.
-    pub fn route_to(&self, claim: &Claim, offsets: Offsets) -> Option<(MemberPath, u64)> {
+    pub fn route_to(&self, claim: &Claim, offsets: Offsets) -> Option<(Path, u64)> {
         let points = self.points(offsets)?;
         let Embedding::At(route) = claim.embedding(self.ty, points[0], self.open) else { return None };
         let agrees = points.iter().enumerate().skip(1).all(|(index, &point)| {

@@ -1,12 +1,11 @@
 //! Names the uses of shared lines, and groups the lines that have the same places at fault.
 
 use crate::join::Named;
-use crate::lattice::single;
 use crate::lock;
 use crate::process::ProcessNames;
 use crate::statics::Data;
 use memops_observed::sharing as observed;
-use memops_observed::{Class, SiteId, Spot};
+use memops_observed::{Class, Offsets, SiteId, Spot};
 use memops_profile::sharing::{Between, Group, Kind, Part, Sharing, Use};
 use memops_profile::{MemberPath, TypeId};
 use rustc_hash::FxHashMap;
@@ -51,7 +50,7 @@ impl ProcessNames<'_> {
 
     fn target(&self, one: &observed::Use, known: &mut Targets) -> Rc<Target> {
         let find = || {
-            let (named, _) = self.name(one.site, one.spot.class, single(one.spot.offset), one.width.into());
+            let (named, _) = self.name(one.site, one.spot.class, Offsets::single(one.spot.offset), one.width.into());
             let locator = self.locator(one.site, one.spot, &named);
             let (block, in_container) = match self.class(one.spot.class) {
                 Class::Heap { stack, .. } => (self.allocation_stack(*stack), Some(one.spot.offset)),
@@ -61,7 +60,9 @@ impl ProcessNames<'_> {
                 _ => (None, None),
             };
             let members = match named {
-                Named::Members { ty, paths } => paths.into_iter().map(|path| Some((self.type_id(ty), path))).collect(),
+                Named::Members { ty, paths } => {
+                    paths.into_iter().map(|path| Some((self.type_id(ty), path.into_vec()))).collect()
+                }
                 Named::Scalar { ty, .. } => vec![Some((self.type_id(ty), Vec::new()))],
                 Named::Unknown(_) => vec![None],
             };
@@ -76,12 +77,9 @@ impl ProcessNames<'_> {
 
     /// A member of one of the program's own types, or else whatever the object alone is known by.
     fn shared_place(&self, spot: Spot, member: &Option<(TypeId, MemberPath)>) -> String {
-        let by_member = member.as_ref().filter(|(_, path)| !path.is_empty()).and_then(|(ty, path)| {
-            let profile = &lock(&self.namer.tables).profile;
-            let owner = profile.ty(profile.place_parts(*ty, path).0);
-            let is_own = !(owner.is_standard_library() || owner.is_lock_or_atomic() || owner.name.is_empty());
-            (is_own && !owner.name.starts_with("__")).then(|| profile.place(*ty, path))
-        });
+        let member = member.as_ref().filter(|(_, path)| !path.is_empty());
+        let by_member =
+            member.and_then(|(ty, path)| self.own_place(*ty, path)).filter(|place| !place.starts_with("__"));
         let by_object = || self.place(spot).filter(|place| place.contains("::"));
         by_member.or_else(by_object).unwrap_or_else(|| self.holder(spot))
     }

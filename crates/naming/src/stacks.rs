@@ -1,11 +1,13 @@
 //! Calls and instructions as stacks of named frames.
 
+use crate::frames::Code;
 use crate::lock;
 use crate::process::ProcessNames;
 use crate::testimony::is_call;
 use memops_observed::{CallId, FileAddr, SiteId};
-use memops_profile::{Frame, FrameId, StackId};
+use memops_profile::{FrameId, StackId, StackSamples};
 use rayon::prelude::*;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 impl ProcessNames<'_> {
@@ -27,29 +29,39 @@ impl ProcessNames<'_> {
     }
 
     /// A site's instruction, with the functions that it was inlined into.
-    ///
-    /// Instructions that have no line share one stack for each function, which keeps a run of many processes small.
     pub fn code(&self, site: SiteId) -> Option<StackId> {
         let site = self.observation.sites[site.index()];
-        let frames = self.frames(site.code, is_call(site.operand));
-        let mut tables = lock(&self.namer.tables);
-        let stack = tables.stack(&frames, None)?;
-        match (tables.top(stack), site.code.module) {
-            ((Frame { line: None, function, .. }, None), Some(module)) => {
-                let frame = self.modules[module.index()].function_frame(function.clone(), frames[0]);
-                tables.stack(&[frame], None)
+        let (is_return, tables) = (is_call(site.operand), &self.namer.tables);
+        match site.code.module {
+            Some(module) => self.modules[module.index()].instruction(self.code_at(site.code, is_return), tables),
+            None => {
+                let frames = self.frames(site.code, is_return);
+                lock(tables).stack(&frames, None)
             }
-            _ => Some(stack),
         }
     }
 
+    /// The sampler's stacks.
+    pub fn cpu(&self) -> Vec<StackSamples> {
+        let mut stacks = BTreeMap::new();
+        for &(call, samples) in &self.observation.sampled.stacks {
+            *stacks.entry(self.stack(Some(call))).or_default() += samples;
+        }
+        stacks.into_iter().map(|(stack, samples)| StackSamples { stack, samples }).collect()
+    }
+
+    fn code_at(&self, at: FileAddr, is_return: bool) -> Code<'_> {
+        let sampled_name = self.observation.sampled.functions.get(&at).map(String::as_str);
+        Code { address: at.address, is_return, sampled_name }
+    }
+
     /// The frames at one address, innermost first.
-    pub fn frames(&self, code: FileAddr, is_return: bool) -> Arc<[FrameId]> {
-        let frames = match code.module {
-            Some(module) => self.modules[module.index()].frames(code.address, is_return, &self.namer.tables),
-            None => Arc::new([lock(&self.namer.tables).frame(Frame { address: code.address, ..Frame::default() })]),
-        };
-        self.with_sampled_name(code, frames)
+    fn frames(&self, at: FileAddr, is_return: bool) -> Arc<[FrameId]> {
+        let (code, tables) = (self.code_at(at, is_return), &self.namer.tables);
+        match at.module {
+            Some(module) => self.modules[module.index()].frames(code, tables),
+            None => Arc::new([lock(tables).frame(code.bare_frame())]),
+        }
     }
 
     fn all_stacks(&self) -> Vec<Option<StackId>> {

@@ -1,7 +1,6 @@
 //! The variables in a module's data.
 
 use crate::join::Named;
-use crate::lattice::single;
 use crate::lock;
 use crate::modules::ModuleNames;
 use crate::root::Root;
@@ -61,7 +60,7 @@ fn root_of(ty: Ty, bytes: &Range<u64>) -> Option<Root> {
     let count = (bytes.end - bytes.start).checked_div(element.size)?;
     let bases = match element != ty && count > 1 {
         true => Offsets { first: bytes.start, last: bytes.start + (count - 1) * element.size, stride: element.size },
-        false => single(bytes.start),
+        false => Offsets::single(bytes.start),
     };
     Some(Root::new(element, bases, 0))
 }

@@ -15,7 +15,7 @@ const MOST_WRAPPERS: usize = 8;
 
 impl ProcessNames<'_> {
     pub fn survey_heap(&self) -> Vec<Object> {
-        let classes = self.observation.classes.par_iter().enumerate().with_min_len(16).with_max_len(64);
+        let classes = self.observation.classes.par_iter().enumerate().with_max_len(8);
         let mut objects: Vec<_> = classes.map(|(at, class)| self.survey(class, at)).collect();
         self.spread_arrays(&mut objects);
         objects
@@ -36,11 +36,11 @@ impl ProcessNames<'_> {
             let Some(skipped) = result.returned else { break };
             header += skipped;
         }
-        for tally in &self.by_class.gather(index) {
+        self.by_class.visit(index, |tally| {
             if let Some(claim) = self.testimony(tally.site).claim() {
                 survey.add(claim, tally);
             }
-        }
+        });
         survey.finish()
     }
 
@@ -91,7 +91,7 @@ impl ProcessNames<'_> {
     pub fn survey_statics(&self) -> Vec<Vec<Global>> {
         let variables_in = |(at, class): (usize, &Class)| {
             let Class::Static { start } = class else { return Vec::new() };
-            let mut offsets: Vec<_> = self.by_class.get(at).iter().map(|tally| tally.offsets.first).collect();
+            let mut offsets: Vec<_> = self.by_class.get(at).map(|tally| tally.offsets.first).collect();
             offsets.sort_unstable();
             offsets.dedup();
             let mut found: Vec<Global> = Vec::new();
@@ -104,7 +104,7 @@ impl ProcessNames<'_> {
             }
             found
         };
-        self.observation.classes.par_iter().enumerate().with_min_len(16).with_max_len(64).map(variables_in).collect()
+        self.observation.classes.par_iter().enumerate().with_max_len(8).map(variables_in).collect()
     }
 
     fn accessed_variables(&self) -> Vec<Root> {

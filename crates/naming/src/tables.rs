@@ -1,8 +1,9 @@
 //! The tables that the processes of a profile have in common.
 
+use crate::join::Named;
 use crate::types::{Shape, Ty};
 use memops_profile as profile;
-use memops_profile::{Frame, FrameId, Profile, StackId, StackNode, TypeId};
+use memops_profile::{Frame, FrameId, Profile, StackId, StackNode, Subject, TypeId};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
@@ -12,7 +13,7 @@ pub(crate) struct Tables {
     /// Holds only types, frames and stacks.
     pub profile: Profile,
     type_ids: FxHashMap<Ty, TypeId>,
-    /// By a hash of the frame, to spare a second copy of its strings.
+    /// By a hash of the frame's address and line, which spares its strings a second copy and a reading.
     frame_ids: FxHashMap<u64, FrameId>,
     stack_ids: FxHashMap<StackNode, StackId>,
 }
@@ -53,6 +54,18 @@ impl Tables {
         id
     }
 
+    pub fn subject(&mut self, named: Named) -> Subject {
+        match named {
+            Named::Members { ty, paths } => {
+                Subject::Members { ty: self.ty(ty), paths: paths.into_iter().map(|path| path.into_vec()).collect() }
+            }
+            Named::Scalar { variable, ty } => {
+                Subject::Scalar { variable: variable.as_deref().map(str::to_owned), ty: self.ty(ty) }
+            }
+            Named::Unknown(reason) => Subject::Unknown(reason),
+        }
+    }
+
     pub fn has_type(&self, ty: Ty) -> bool {
         self.type_ids.contains_key(&ty)
     }
@@ -64,7 +77,7 @@ impl Tables {
     }
 
     pub fn frame(&mut self, frame: Frame) -> FrameId {
-        let (frames, mut key) = (&mut self.profile.frames, FxBuildHasher.hash_one(&frame));
+        let (frames, mut key) = (&mut self.profile.frames, FxBuildHasher.hash_one((frame.address, frame.line)));
         loop {
             let id = *self.frame_ids.entry(key).or_insert(FrameId(frames.len() as u32));
             match frames.get(id.index()) {

@@ -1,13 +1,12 @@
 //! The questions that the join asks of a module's code.
 
-use crate::claim::{Claim, Testimony, reconcile};
+use crate::claim::{Claim, SILENCE, Testimony, reconcile};
 use crate::locks::is_lock_function;
 use crate::modules::ModuleNames;
 use crate::types::Ty;
 use memops_debuginfo as debuginfo;
 use memops_debuginfo::Pointee;
 use memops_observed::Operand;
-use std::sync::Arc;
 
 /// What a caller makes of a block that a call returned.
 #[derive(Clone, Copy)]
@@ -20,10 +19,10 @@ pub(crate) struct CallResult {
 }
 
 impl ModuleNames {
-    pub fn testimony(&self, address: u64, operand: Operand) -> Arc<Testimony> {
-        self.testimonies.get((address, operand), || {
-            Arc::new(self.debug().map_or_else(Testimony::default, |debug| self.question(debug, address, operand)))
-        })
+    /// Like the types in it, a testimony is never freed.
+    pub fn testimony(&self, address: u64, operand: Operand) -> &'static Testimony {
+        let Some(debug) = self.debug().filter(|debug| debug.has_debug_info()) else { return &SILENCE };
+        self.testimonies.get((address, operand), || Box::leak(Box::new(self.question(debug, address, operand))))
     }
 
     fn question(&self, debug: &debuginfo::Module, address: u64, operand: Operand) -> Testimony {

@@ -1,6 +1,5 @@
 //! Types as the join sees them: one handle for each distinct layout, whichever module described it.
 
-use memops_debuginfo as debuginfo;
 use memops_debuginfo::ScalarKind;
 use memops_profile::{Bits, FieldRole, Language, RecordKind};
 use rustc_hash::FxHashMap;
@@ -18,6 +17,9 @@ struct Interned {
     serial: u32,
     bulk: u64,
     tail: Option<u64>,
+    scalar_kind: Option<ScalarKind>,
+    /// By field: its offset, and the furthest that it or an earlier one can reach.
+    spans: Vec<Range<u64>>,
     layout: Layout,
 }
 
@@ -84,6 +86,12 @@ impl Ty {
         }
     }
 
+    /// The indexes of the fields that may overlap some bytes.
+    pub fn fields_near(self, bytes: &Range<u64>) -> Range<usize> {
+        let spans = &self.0.spans[..self.0.spans.partition_point(|span| span.start < bytes.end)];
+        spans.partition_point(|span| span.end <= bytes.start)..spans.len()
+    }
+
     /// The type itself, or the innermost element of an array.
     pub fn element(self) -> Ty {
         match self.shape {
@@ -94,10 +102,7 @@ impl Ty {
 
     /// The kind of a scalar, or of the scalars in an array.
     pub fn scalar_kind(self) -> Option<ScalarKind> {
-        match self.element().shape {
-            Shape::Scalar(kind) => Some(kind),
-            _ => None,
-        }
+        self.0.scalar_kind
     }
 
     pub fn is_record(self) -> bool {
@@ -159,6 +164,25 @@ impl Ty {
 }
 
 impl Layout {
+    fn find_scalar_kind(&self) -> Option<ScalarKind> {
+        match self.shape {
+            Shape::Scalar(kind) => Some(kind),
+            Shape::Array { element, .. } => element.scalar_kind(),
+            Shape::Record { .. } => None,
+        }
+    }
+
+    fn find_spans(&self) -> Vec<Range<u64>> {
+        let Shape::Record { kind, fields } = &self.shape else { return Vec::new() };
+        let mut reach = 0;
+        let span = |(index, field): (usize, &Field)| {
+            let is_at_end = index + 1 == fields.len() || matches!(kind, RecordKind::Union | RecordKind::Enum);
+            reach = if is_at_end && field.ty.tail().is_some() { u64::MAX } else { reach.max(field.bytes().end) };
+            field.offset..reach
+        };
+        fields.iter().enumerate().map(span).collect()
+    }
+
     fn find_tail(&self) -> Option<u64> {
         let last = match &self.shape {
             Shape::Scalar(_) => return None,
@@ -205,52 +229,12 @@ impl Interner {
             serial: self.known.len() as u32,
             bulk: inner.max(layout.size),
             tail: layout.find_tail(),
+            scalar_kind: layout.find_scalar_kind(),
+            spans: layout.find_spans(),
             layout,
         };
         let ty = Ty(Box::leak(Box::new(interned)));
         self.known.insert(&ty.0.layout, ty);
         ty
-    }
-}
-
-/// The layout of a module's type. `inner` gives the handle for each type inside it.
-pub(crate) fn convert(source: &debuginfo::Type, mut inner: impl FnMut(debuginfo::TypeId) -> Ty) -> Layout {
-    let shape = match &source.shape {
-        debuginfo::Shape::Scalar(kind) => Shape::Scalar(*kind),
-        debuginfo::Shape::Array { element, count } => Shape::Array { element: inner(*element), count: *count },
-        debuginfo::Shape::Record { kind, fields } => Shape::Record {
-            kind: match kind {
-                debuginfo::RecordKind::Struct => RecordKind::Struct,
-                debuginfo::RecordKind::Class => RecordKind::Class,
-                debuginfo::RecordKind::Union => RecordKind::Union,
-                debuginfo::RecordKind::Enum => RecordKind::Enum,
-            },
-            fields: fields.iter().map(|field| convert_field(field, inner(field.ty))).collect(),
-        },
-    };
-    let language = match source.language {
-        debuginfo::Language::C => Language::C,
-        debuginfo::Language::Cpp => Language::Cpp,
-        debuginfo::Language::Rust => Language::Rust,
-    };
-    Layout { name: source.name.clone(), language, size: source.size, align: source.align, shape }
-}
-
-fn convert_field(field: &debuginfo::Field, ty: Ty) -> Field {
-    Field {
-        name: field.name.clone(),
-        role: match field.role {
-            debuginfo::FieldRole::Member => FieldRole::Member,
-            debuginfo::FieldRole::Base => FieldRole::Base,
-            debuginfo::FieldRole::VirtualBase => FieldRole::VirtualBase,
-            debuginfo::FieldRole::VtablePointer => FieldRole::VtablePointer,
-            debuginfo::FieldRole::Variant => FieldRole::Variant,
-            debuginfo::FieldRole::Tag => FieldRole::Tag,
-        },
-        ty,
-        spelling: field.spelling.clone(),
-        offset: field.offset,
-        bits: field.bits.map(|bits| Bits { offset: bits.offset, size: bits.size }),
-        align: field.align,
     }
 }

@@ -1,7 +1,8 @@
 //! Tells the user why names are missing, and how to get them.
 
 use crate::modules::ModuleNames;
-use memops_profile::{Counts, Profile, Subject, UnknownReason};
+use crate::object::weight;
+use memops_profile::{Profile, Subject, UnknownReason};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -45,7 +46,6 @@ pub(crate) fn warnings(profile: &Profile, modules: &[Arc<ModuleNames>]) -> Vec<S
 
 /// All accesses, and by module those that have no name for want of debug info.
 fn nameless_accesses(profile: &Profile) -> (u64, FxHashMap<&str, u64>) {
-    let weight = |counts: &Counts| counts.reads.saturating_add(counts.writes).max(counts.samples);
     let (mut total, mut by_module) = (0u64, FxHashMap::default());
     for access in profile.processes.iter().flat_map(|process| &process.accesses) {
         total = total.saturating_add(weight(&access.counts));

@@ -7,10 +7,12 @@ pub mod locks;
 pub mod malloc;
 mod sampled;
 pub mod sharing;
+mod tallies;
 
 pub use sampled::Sampled;
+pub use tallies::{Offsets, Point, Tally};
 
-use memops_profile::{BlockStats, BlockUsage, Counts, Identity, Reachability, Timeline, id};
+use memops_profile::{BlockStats, BlockUsage, Identity, Reachability, Timeline, id};
 use std::path::PathBuf;
 
 id! {
@@ -40,6 +42,8 @@ pub struct Observation {
     pub classes: Vec<Class>,
     /// In `light` mode these are only each instruction's first few accesses: evidence for types, not counts.
     pub tallies: Vec<Tally>,
+    /// More tallies, in their short form.
+    pub points: Vec<Point>,
     /// `None` when no allocator was found.
     pub heap: Option<HeapEvents>,
     pub leaks: Option<Vec<LeakGroup>>,
@@ -112,27 +116,6 @@ pub enum Class {
     Mapped,
     /// The counters were full, so the object is not known. Offsets mean nothing.
     Overflow,
-}
-
-/// The offsets `first`, `first + stride`, ... `last`. Both ends were touched; those between may have been.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Offsets {
-    pub first: u64,
-    pub last: u64,
-    /// Zero for a single offset.
-    pub stride: u64,
-}
-
-/// Accesses of one site to one class. Several tallies may have the same site and class.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Tally {
-    pub site: SiteId,
-    pub class: ClassId,
-    pub offsets: Offsets,
-    /// The fewest and the most bytes in one access. They differ only for buffers and string instructions.
-    pub min_width: u64,
-    pub max_width: u64,
-    pub counts: Counts,
 }
 
 #[derive(Clone, Debug, Default)]

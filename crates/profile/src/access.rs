@@ -54,7 +54,7 @@ pub struct Access {
     pub counts: Counts,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Subject {
     /// Every member of the outermost known type that the access overlapped. Reads and writes count for each, and
     /// misses and transfers for the first. A path that stops at a union or an enum selects no arm.

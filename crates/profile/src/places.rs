@@ -79,6 +79,11 @@ impl Type {
             || self.is_standard_library() && (SEALED_IN_LIBRARY.contains(&bare) || bare.starts_with("Atomic"))
     }
 
+    /// Whether it is a named type of the program's own, by which its members are known.
+    pub fn can_own_places(&self) -> bool {
+        !self.name.is_empty() && !self.is_standard_library() && !self.is_lock_or_atomic()
+    }
+
     /// The field that a transparent wrapper such as `MaybeUninit<T>` keeps its value in, with its index.
     pub fn wrapped(&self) -> Option<(u32, &Field)> {
         let is_transparent = self.is_standard_library() && TRANSPARENT.contains(&self.bare_name());
@@ -172,11 +177,7 @@ impl Profile {
     pub fn place_parts(&self, ty: TypeId, path: &[u32]) -> (TypeId, String) {
         let steps: Vec<_> =
             self.fields_on(ty, path).filter(|&(record, _)| self.ty(record).wrapped().is_none()).collect();
-        let is_own = |id: TypeId| {
-            let ty = self.ty(id);
-            !ty.name.is_empty() && !ty.is_standard_library() && !ty.is_lock_or_atomic()
-        };
-        let first = steps.iter().position(|&(record, _)| is_own(record)).unwrap_or(0);
+        let first = steps.iter().position(|&(record, _)| self.ty(record).can_own_places()).unwrap_or(0);
         let mut names = Vec::new();
         for (index, &(record, field)) in steps.iter().enumerate().skip(first) {
             if self.ty(record).is_lock_or_atomic() || index > first && !names.is_empty() && self.is_leaf(record) {

@@ -3,6 +3,7 @@
 //! The main thread relays signals and reaps children. Each process has a watcher thread, which puts the agent into it
 //! at `exec`, answers the agent's requests, and turns its shared memory into an [`Observation`] when it ends.
 
+mod clock;
 mod command;
 mod elf;
 mod error;
@@ -13,12 +14,12 @@ mod image;
 mod inject;
 mod launch;
 mod leaks;
-mod locks;
 mod malloc;
 mod modules;
 pub mod native;
 mod procfs;
 mod session;
+mod shared_files;
 pub mod snapshot;
 mod stopped;
 mod timeline;

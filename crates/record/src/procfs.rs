@@ -79,11 +79,6 @@ pub fn resident_mappings(pid: u32) -> Option<Vec<(Mapping, u64)>> {
     Some(mappings)
 }
 
-/// The resident bytes that are the program's, and not the agent's.
-pub fn resident_bytes(pid: u32) -> Option<u64> {
-    Some(resident_mappings(pid)?.iter().map(|(_, bytes)| bytes).sum())
-}
-
 pub fn memory(pid: u32) -> io::Result<File> {
     File::options().read(true).write(true).open(format!("/proc/{pid}/mem"))
 }

@@ -1,13 +1,14 @@
 //! What the threads of one recording share.
 
+use crate::clock::{Clock, Origin};
 use crate::modules::Files;
 use crate::{Options, Outcome, Sink};
-use memops_observed::{Module, Observation};
+use memops_observed::Observation;
 use memops_sys::shared::{self, Segment};
 use memops_wire::Header;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// A watcher's stack, on which a process is also named.
 const WATCHER_STACK: usize = 8 << 20;
@@ -16,10 +17,11 @@ const LONGEST_BACKLOG: usize = 32;
 
 pub struct Session {
     pub options: Options,
-    pub sink: Backlog,
+    pub sink: Arc<dyn Sink>,
+    /// Has a reference for each observation that the sink is working on.
+    backlog: Arc<()>,
     pub files: Files,
-    started: Instant,
-    started_ticks: u64,
+    origin: Origin,
     /// The recording is over, whatever is still running.
     closing: AtomicBool,
     state: Mutex<State>,
@@ -35,39 +37,6 @@ struct State {
     killed: Vec<(u32, i32)>,
 }
 
-/// A sink, and how many observations it is working on.
-pub struct Backlog {
-    sink: Arc<dyn Sink>,
-    tokens: Arc<()>,
-}
-
-impl Backlog {
-    pub fn loaded(&self, module: &Module) {
-        self.sink.loaded(module);
-    }
-
-    pub fn translated(&self, module: &Module, addresses: Vec<u64>) {
-        self.sink.translated(module, addresses);
-    }
-
-    pub fn observed(&self, observation: Observation) {
-        let _token = self.tokens.clone();
-        self.sink.observed(observation);
-    }
-
-    pub fn command_ended(&self) {
-        self.sink.command_ended();
-    }
-
-    pub fn snapshot(&self, running: &[Observation], with_ended: bool, so_far: &Outcome) -> memops_profile::Profile {
-        self.sink.snapshot(running, with_ended, so_far)
-    }
-
-    fn is_full(&self) -> bool {
-        Arc::strong_count(&self.tokens) > LONGEST_BACKLOG
-    }
-}
-
 /// Wakes a segment's watcher, so that it looks at its process.
 pub fn ring(segment: &Segment) {
     let doorbell = &segment.head::<Header>().mailbox.doorbell;
@@ -75,37 +44,14 @@ pub fn ring(segment: &Segment) {
     shared::wake(doorbell);
 }
 
-fn ticks() -> u64 {
-    memops_sys::time_stamp() >> memops_wire::TICK_SHIFT
-}
-
-/// Turns the agent's clock into nanoseconds.
-#[derive(Clone, Copy)]
-pub struct Clock {
-    started: u64,
-    pub now: u64,
-    ns_per_tick: f64,
-}
-
-impl Clock {
-    pub fn span_ns(&self, ticks: u64) -> u64 {
-        (ticks as f64 * self.ns_per_tick) as u64
-    }
-
-    /// From the start of the recording.
-    pub fn time_ns(&self, tick: u64) -> u64 {
-        self.span_ns(tick.saturating_sub(self.started))
-    }
-}
-
 impl Session {
     pub fn new(options: Options, sink: Arc<dyn Sink>) -> Arc<Self> {
         Arc::new(Self {
             options,
-            sink: Backlog { sink, tokens: Arc::default() },
+            sink,
+            backlog: Arc::default(),
             files: Files::default(),
-            started: Instant::now(),
-            started_ticks: ticks(),
+            origin: Origin::now(),
             closing: AtomicBool::new(false),
             state: Mutex::default(),
             watcher_ended: Condvar::new(),
@@ -117,16 +63,17 @@ impl Session {
     }
 
     pub fn now_ns(&self) -> u64 {
-        self.started.elapsed().as_nanos() as u64
+        self.origin.elapsed_ns()
     }
 
     pub fn clock(&self) -> Clock {
-        let (now, elapsed) = (ticks(), self.now_ns());
-        Clock {
-            started: self.started_ticks,
-            now,
-            ns_per_tick: elapsed as f64 / (now - self.started_ticks).max(1) as f64,
-        }
+        self.origin.clock()
+    }
+
+    /// Gives the sink the observation of a process that has ended.
+    pub fn hand_in(&self, observation: Observation) {
+        let _counted = self.backlog.clone();
+        self.sink.observed(observation);
     }
 
     pub fn warn(&self, warning: String) {
@@ -164,7 +111,7 @@ impl Session {
                 self.0.watcher_ended.notify_all();
             }
         }
-        let room = self.watcher_ended.wait_while(self.state(), |_| self.sink.is_full());
+        let room = self.watcher_ended.wait_while(self.state(), |_| Arc::strong_count(&self.backlog) > LONGEST_BACKLOG);
         room.unwrap_or_else(PoisonError::into_inner).watchers += 1;
         let counted = Counted(self.clone());
         let thread = std::thread::Builder::new().name("watcher".into()).stack_size(WATCHER_STACK);

@@ -23,10 +23,10 @@ impl Sampler {
         self.due.saturating_duration_since(Instant::now())
     }
 
-    pub fn add(&mut self, measure: impl FnOnce() -> Option<TimelinePoint>) {
-        let started = Instant::now();
+    /// `measuring` is how long it took to get the point.
+    pub fn add(&mut self, point: Option<TimelinePoint>, measuring: Duration) {
         let points = &mut self.timeline.points;
-        points.extend(measure());
+        points.extend(point);
         if points.len() >= MOST_POINTS {
             // Keeping the higher of each pair keeps the peaks.
             *points =
@@ -34,7 +34,7 @@ impl Sampler {
             self.timeline.thinned = true;
             self.interval *= 2;
         }
-        self.due = Instant::now() + self.interval.max(started.elapsed() * DUTY);
+        self.due = Instant::now() + self.interval.max(measuring * DUTY);
     }
 }
 
@@ -46,9 +46,8 @@ mod tests {
     fn a_long_run_keeps_its_peak_in_few_points() {
         let mut sampler = Sampler::new();
         for time_ns in 0..10_000 {
-            sampler.add(|| {
-                Some(TimelinePoint { time_ns, live_bytes: if time_ns == 77 { 9 } else { 1 }, resident_bytes: 0 })
-            });
+            let live_bytes = if time_ns == 77 { 9 } else { 1 };
+            sampler.add(Some(TimelinePoint { time_ns, live_bytes, resident_bytes: 0 }), Duration::ZERO);
         }
         assert!(sampler.timeline.thinned && sampler.timeline.points.len() < MOST_POINTS);
         assert!(sampler.timeline.points.iter().any(|point| (point.time_ns, point.live_bytes) == (77, 9)));

@@ -3,10 +3,12 @@
 use crate::follow::{self, Attempt};
 use crate::inject::{self, PAYLOAD};
 use crate::modules::Loaded;
+use crate::procfs::Mapping;
 use crate::session::Session;
+use crate::shared_files::SharedFiles;
 use crate::stopped::{Ending, Stopped};
 use crate::timeline::Sampler;
-use crate::{command, harvest, leaks, locks, malloc, procfs, snapshot};
+use crate::{command, harvest, leaks, malloc, procfs, snapshot};
 use memops_observed::Observation;
 use memops_profile::{Identity, TimelinePoint};
 use memops_sys::process::Handle;
@@ -18,7 +20,7 @@ use std::mem::offset_of;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Weak, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How often a process is checked for an end that it could not announce, and how often once it has announced one.
 const CHECK: Duration = Duration::from_millis(100);
@@ -37,8 +39,8 @@ pub struct Watcher {
     /// By the number that the agent has for each, less one.
     pub modules: Vec<Loaded>,
     pub sampler: Sampler,
-    pub malloc: malloc::State,
-    pub shared_files: locks::SharedFiles,
+    pub accounts: Option<malloc::Accounts>,
+    pub shared_files: SharedFiles,
     pub leaks: Option<Vec<leaks::Group>>,
     snapshots: Option<mpsc::Receiver<snapshot::Order>>,
     /// `None` until a forked child has said hello.
@@ -47,6 +49,8 @@ pub struct Watcher {
     own_pid: u32,
     /// The time of the exit or the `exec`. The end itself is noticed later, when a successor may have started.
     announced_end_ns: Option<u64>,
+    /// Its counts are final, though the kernel may still be taking it down.
+    finished: bool,
     fork_failed: Arc<AtomicBool>,
     /// By segment id.
     forks: FxHashMap<u64, Weak<AtomicBool>>,
@@ -67,13 +71,14 @@ impl Watcher {
             identity: Identity { command, start_ns: session.now_ns(), ..Identity::default() },
             modules: Vec::new(),
             sampler: Sampler::new(),
-            malloc: malloc::State::default(),
-            shared_files: locks::SharedFiles::default(),
+            accounts: None,
+            shared_files: SharedFiles::default(),
             leaks: None,
             snapshots: None,
             process: None,
             own_pid: 0,
             announced_end_ns: None,
+            finished: false,
             fork_failed: Arc::default(),
             forks: FxHashMap::default(),
             attempts: FxHashMap::default(),
@@ -92,7 +97,12 @@ impl Watcher {
         self.snapshots = Some(snapshot::enrol(&self.session, pid, &self.segment));
     }
 
-    pub fn header(&self) -> &Header {
+    /// What a warning calls the process.
+    pub fn name(&self) -> &str {
+        self.identity.command.first().map_or("a process", String::as_str)
+    }
+
+    fn header(&self) -> &Header {
         self.segment.head()
     }
 
@@ -100,7 +110,7 @@ impl Watcher {
         let segment = self.segment.clone();
         let mailbox = &segment.head::<Header>().mailbox;
         // A forked child starts with its parent's sites, so it is left out.
-        let mut next_site = self.process.is_some().then_some(0);
+        let mut fresh = self.process.is_some().then(harvest::Fresh::new);
         loop {
             let rung = mailbox.doorbell.load(Acquire);
             let asked = mailbox.asked.load(Acquire);
@@ -112,15 +122,16 @@ impl Watcher {
             if self.is_over() {
                 break;
             }
-            next_site = next_site.map(|next| harvest::announce_sites(&self, next));
+            fresh.iter_mut().for_each(|fresh| fresh.announce(&self));
             while let Some(order) = self.snapshots.as_ref().and_then(|orders| orders.try_recv().ok()) {
                 let _ = order.send(self.snapshot());
             }
             if self.sampler.time_left().is_zero() {
-                self.sample(self.identity.pid);
+                self.sample(self.identity.pid, self.session.now_ns());
             }
             let check = if self.is_ending() { LAST_CHECK } else { CHECK };
-            shared::wait(&mailbox.doorbell, rung, check.min(self.sampler.time_left()));
+            let pause = fresh.as_ref().map_or(check, |fresh| check.min(fresh.pause));
+            shared::wait(&mailbox.doorbell, rung, pause.min(self.sampler.time_left()));
         }
         segment.release(offset_of!(Header, listener));
         shared::wake(&mailbox.answered);
@@ -129,7 +140,7 @@ impl Watcher {
             self.identity.end_ns = self.end_ns();
             let (observation, session) = (harvest::observe(&self), self.session.clone());
             drop(self);
-            session.sink.observed(observation);
+            session.hand_in(observation);
         }
     }
 
@@ -148,11 +159,14 @@ impl Watcher {
                 || self.fork_failed.load(Acquire)
                 || self.session.now_ns() - self.identity.start_ns > patience;
         };
-        if process.has_ended() || self.attempts.values().any(|(attempt, own)| *own && attempt.succeeded()) {
+        if self.finished
+            || process.has_ended()
+            || self.attempts.values().any(|(attempt, own)| *own && attempt.succeeded())
+        {
             return true;
         }
         if self.session.is_closing() && !self.is_ending() {
-            let name = self.identity.command.first().map_or("a process", String::as_str);
+            let name = self.name();
             self.session.missed(format!(
                 "{name} was still running when the command ended\n  `--wait-all` records it to its end"
             ));
@@ -160,10 +174,14 @@ impl Watcher {
         self.session.is_closing()
     }
 
-    fn sample(&mut self, tid: u32) {
+    /// Adds a point to the timeline, and returns the mappings that it has the resident bytes of.
+    fn sample(&mut self, tid: u32, time_ns: u64) -> Option<Vec<(Mapping, u64)>> {
         let live_bytes = (self.header().heap.live_bytes.load(Relaxed) as i64).max(0) as u64;
-        let time_ns = self.session.now_ns();
-        self.sampler.add(|| Some(TimelinePoint { time_ns, live_bytes, resident_bytes: procfs::resident_bytes(tid)? }));
+        let (started, mappings) = (Instant::now(), procfs::resident_mappings(tid));
+        let resident = mappings.as_ref().map(|mappings| mappings.iter().map(|(_, bytes)| bytes).sum());
+        let point = resident.map(|resident_bytes| TimelinePoint { time_ns, live_bytes, resident_bytes });
+        self.sampler.add(point, started.elapsed());
+        mappings
     }
 
     fn answer(&mut self) -> u64 {
@@ -199,9 +217,9 @@ impl Watcher {
                     attempt.cancel();
                 }
             }
-            Some(Request::Exit) => self.before_exit(tid, first as i32, second as i32),
+            Some(Request::Exit) => self.before_exit(first as i32, second as i32),
             Some(Request::ChildKilled) => self.session.note_killed(first as u32, second as i32),
-            Some(Request::Probe) => return malloc::on_probe(self, tid, [first, second]),
+            Some(Request::Probe) => return malloc::on_probe(self, first),
             Some(Request::SharedLock) => self.shared_files.note(tid, first),
             Some(Request::Hello) | None => {}
         }
@@ -257,17 +275,17 @@ impl Watcher {
     }
 
     /// The exiting thread waits meanwhile, and the process's memory is still whole.
-    fn before_exit(&mut self, tid: u32, status: i32, signal: i32) {
+    fn before_exit(&mut self, status: i32, signal: i32) {
         if signal == 0 {
             self.identity.status = Some(status);
         } else {
             self.identity.signal = Some(signal);
             self.session.note_killed(self.identity.pid, signal);
         }
-        self.sample(tid);
         self.announced_end_ns = Some(self.session.now_ns());
         let own_tid = self.header().mailbox.tid.load(Relaxed);
-        self.inspect(Some(Ending { own_tid, by_signal: signal != 0 }));
+        let stopped = self.inspect(Some(Ending { own_tid, by_signal: signal != 0 }));
+        self.finished = stopped.is_some_and(|process| process.is_finished());
     }
 
     fn snapshot(&mut self) -> Observation {
@@ -275,24 +293,24 @@ impl Watcher {
         if self.is_ending() {
             return harvest::observe(self);
         }
-        self.sample(self.identity.pid);
         let _still_stopped = self.inspect(None);
         let observation = harvest::observe(self);
         // A process that ends with no scan must not show this one's result.
-        (self.leaks, self.malloc) = (None, malloc::State::default());
+        (self.leaks, self.accounts) = (None, None);
         observation
     }
 
-    /// Stops the process, and takes the ledger and the leaks.
+    /// Stops the process, and takes a point of the timeline, the ledger and the leaks.
     fn inspect(&mut self, ending: Option<Ending>) -> Option<Stopped> {
         let inspected = Stopped::of(self.identity.pid, self.header(), ending).and_then(|process| {
             // The ledger comes first, since reading a page can make it resident.
-            malloc::take_ledger(self, &process);
+            let mappings = self.sample(process.tid, self.end_ns());
+            self.accounts = mappings.map(|mappings| malloc::take_ledger(self, &process, mappings));
             self.leaks = Some(leaks::scan(self, &process)?);
             Ok(process)
         });
         let warn = |error: &io::Error| {
-            let name = self.identity.command.first().map_or("a process", String::as_str);
+            let name = self.name();
             let way_out = match error.kind() {
                 io::ErrorKind::PermissionDenied => {
                     "\n  it has made itself undumpable or changed its user: record as root"

@@ -66,5 +66,5 @@ pub fn never_read(profile: &Profile, ids: &[TypeId]) -> Vec<NeverRead> {
             objects: layout.objects.unwrap_or(0),
         }
     };
-    types::summed(profile, ids).into_iter().map(of_layout).collect()
+    types::summed_counts(profile, ids).into_iter().map(of_layout).collect()
 }

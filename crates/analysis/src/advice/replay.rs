@@ -4,6 +4,7 @@ use super::cache::Cache;
 use super::relocate::Relocation;
 use memops_profile::advice::Window;
 use memops_profile::{CacheLevel, Profile};
+use rayon::prelude::*;
 use std::cmp::Reverse;
 
 pub const MOST_WINDOWS: usize = 32;
@@ -55,38 +56,15 @@ impl<'a> Replay<'a> {
         let advice = profile.processes.iter().flat_map(|process| &process.advice);
         let mut windows: Vec<_> = advice.flat_map(|advice| &advice.windows).collect();
         windows.sort_by_key(|window| Reverse(window.weight));
-        let windows = windows.into_iter().take(MOST_WINDOWS).map(|window| Replayed::new(window, level));
+        let windows = windows.into_par_iter().take(MOST_WINDOWS).map(|window| Replayed::new(window, level));
         Some(Self { level, windows: windows.collect() })
     }
 
     pub fn under(&self, relocation: &Relocation) -> Outcome {
+        let counted: Vec<_> = self.windows.par_iter().map(|replayed| replayed.under(relocation, self.level)).collect();
         let mut outcome = Outcome::default();
-        for replayed in &self.windows {
-            let touches = &replayed.window.touches;
-            let moves: Vec<_> = touches.iter().map(|touch| relocation.pieces(touch)).collect();
-            let (mut before, mut after) = ([0; 2], [0u64; 2]);
-            for (moved, fetches) in moves.iter().zip(&replayed.fetches) {
-                before[usize::from(moved.is_none())] += fetches.misses;
-            }
-            if moves.iter().all(Option::is_none) {
-                continue;
-            }
-            let mut cache = Cache::new(self.level);
-            for (index, &(touch, object)) in replayed.accesses.iter().enumerate() {
-                if index == replayed.warm {
-                    after = [0; 2];
-                }
-                let (moved, touch) = (&moves[touch as usize], &touches[touch as usize]);
-                let Some(pieces) = moved else {
-                    let address = object.wrapping_add(touch.offset as u64);
-                    cache.access(address, touch.width as u64, |_, missed, _| after[1] += missed as u64);
-                    continue;
-                };
-                for piece in pieces {
-                    let address = piece.address(touch.placement, object);
-                    cache.access(address, piece.length, |_, missed, _| after[0] += missed as u64);
-                }
-            }
+        for (replayed, counted) in self.windows.iter().zip(counted) {
+            let Some([before, after]) = counted else { continue };
             outcome.basis += before[0];
             for (sums, which) in [(&mut outcome.own, 0), (&mut outcome.others, 1)] {
                 sums[0] += before[which] as f64 * replayed.scale;
@@ -98,6 +76,34 @@ impl<'a> Replay<'a> {
 }
 
 impl<'a> Replayed<'a> {
+    /// The misses before and after, each on the objects that change and on the others. `None` when none changes.
+    fn under(&self, relocation: &Relocation, level: CacheLevel) -> Option<[[u64; 2]; 2]> {
+        let touches = &self.window.touches;
+        let moves: Vec<_> = touches.iter().map(|touch| relocation.pieces(touch)).collect();
+        moves.iter().find(|moved| moved.is_some())?;
+        let (mut before, mut after) = ([0; 2], [0; 2]);
+        for (moved, fetches) in moves.iter().zip(&self.fetches) {
+            before[usize::from(moved.is_none())] += fetches.misses;
+        }
+        let mut cache = Cache::new(level);
+        for (index, &(touch, object)) in self.accesses.iter().enumerate() {
+            if index == self.warm {
+                after = [0; 2];
+            }
+            let (moved, touch) = (&moves[touch as usize], &touches[touch as usize]);
+            let Some(pieces) = moved else {
+                let address = object.wrapping_add(touch.offset as u64);
+                cache.access(address, touch.width as u64, |_, missed, _| after[1] += missed as u64);
+                continue;
+            };
+            for piece in pieces {
+                let address = piece.address(touch.placement, object);
+                cache.access(address, piece.length, |_, missed, _| after[0] += missed as u64);
+            }
+        }
+        Some([before, after])
+    }
+
     fn new(window: &'a Window, level: CacheLevel) -> Self {
         let (accesses, mut cache) = (window.accesses(), Cache::new(level));
         let mut fetches = vec![Fetches::default(); window.touches.len()];

@@ -11,8 +11,8 @@ use super::replay::Replay;
 use super::{Advice, Proposal, Remedy, Together, order};
 use crate::{names, sharing};
 use memops_profile::{Field, FieldRole, Language, Profile, TypeId};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use std::cell::LazyCell;
 use std::cmp::Reverse;
 
 /// A rarer set of members is not listed as used together.
@@ -56,12 +56,13 @@ fn study<'a>(
     replayed: usize,
     misses: &FxHashMap<TypeId, Misses>,
 ) -> Vec<Advice<'a>> {
-    let replay = LazyCell::new(|| Replay::new(profile));
+    let (replay, idle) =
+        rayon::join(|| (replayed > 0).then(|| Replay::new(profile)).flatten(), || idle::never_read(profile, ids));
     let one = |(index, (&id, idle)): (usize, (&TypeId, NeverRead))| {
-        let replay = if index < replayed { replay.as_ref() } else { None };
+        let replay = replay.as_ref().filter(|_| index < replayed);
         Advice::new(profile, id, idle, misses.get(&id).copied().unwrap_or_default(), replay)
     };
-    ids.iter().zip(idle::never_read(profile, ids)).enumerate().map(one).collect()
+    ids.par_iter().zip(idle).enumerate().map(one).collect()
 }
 
 impl<'a> Advice<'a> {

@@ -11,7 +11,7 @@ use crate::{Error, Measured, MissSource, Query, advice, heap, lookup, require_mo
 use memops_profile::{CacheGeometry, Mode, Profile, TypeId};
 use serde::Serialize;
 use std::cmp::Reverse;
-use usage::Usage;
+use usage::{Sources, Usage};
 
 #[derive(Serialize)]
 pub struct Types<'a> {
@@ -68,15 +68,24 @@ pub fn bare<'a>(profile: &'a Profile, ids: &[TypeId]) -> Types<'a> {
 
 /// These types with all their accesses, whether they stand alone, in arrays, or in other types.
 pub fn summed<'a>(profile: &'a Profile, ids: &[TypeId]) -> Vec<Layout<'a>> {
+    sum(profile, ids, Sources::Listed)
+}
+
+/// As [`summed`], with no source lines.
+pub(crate) fn summed_counts<'a>(profile: &'a Profile, ids: &[TypeId]) -> Vec<Layout<'a>> {
+    sum(profile, ids, Sources::LeftOut)
+}
+
+fn sum<'a>(profile: &'a Profile, ids: &[TypeId], sources: Sources) -> Vec<Layout<'a>> {
     let wanted: rustc_hash::FxHashSet<_> = ids.iter().collect();
-    let mut usages = usage::gather(profile, |_, id| wanted.contains(&id));
+    let mut usages = usage::gather(profile, sources, |_, id| wanted.contains(&id));
     let measured = Measured::of(profile);
     ids.iter().map(|&id| Layout::new(profile, measured, id, &usages.remove(&id).unwrap_or_default(), None)).collect()
 }
 
 fn outermost(profile: &Profile) -> Vec<Layout<'_>> {
-    let usages = usage::gather(profile, |depth, _| depth == 0);
-    let embedded = usage::gather(profile, |depth, id| depth > 0 && usages.contains_key(&id));
+    let usages = usage::gather(profile, Sources::Listed, |depth, _| depth == 0);
+    let embedded = usage::gather(profile, Sources::Listed, |depth, id| depth > 0 && usages.contains_key(&id));
     let measured = Measured::of(profile);
     usages.iter().map(|(id, usage)| Layout::new(profile, measured, *id, usage, embedded.get(id))).collect()
 }

@@ -44,13 +44,21 @@ impl Usage {
     }
 }
 
+/// Whether a usage lists the places in the code, which takes most of the time.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sources {
+    Listed,
+    LeftOut,
+}
+
 /// The usage of each record that `wanted` accepts, given how deep it is embedded. A transparent wrapper is no level.
-pub fn gather(profile: &Profile, wanted: impl Fn(usize, TypeId) -> bool) -> FxHashMap<TypeId, Usage> {
+pub fn gather(profile: &Profile, sources: Sources, wanted: impl Fn(usize, TypeId) -> bool) -> FxHashMap<TypeId, Usage> {
     let mut usages: FxHashMap<TypeId, Usage> = FxHashMap::default();
     // For each depth, the first path that entered the object which the present path is in.
     let mut entered_by = Vec::new();
     for (number, access) in coverage::accesses(profile).enumerate() {
         let Subject::Members { ty, paths } = &access.subject else { continue };
+        let code = access.code.filter(|_| sources == Sources::Listed);
         entered_by.clear();
         for (index, path) in paths.iter().enumerate() {
             let previous = &paths[index.saturating_sub(1)];
@@ -60,7 +68,7 @@ pub fn gather(profile: &Profile, wanted: impl Fn(usize, TypeId) -> bool) -> FxHa
             let is_wrapper = |&(steps, id): &(usize, TypeId)| steps < path.len() && profile.ty(id).wrapped().is_some();
             let records = records_on(profile, *ty, path).filter(|record| !is_wrapper(record)).enumerate();
             for (_, (depth, id)) in records.filter(|&(nesting, (_, id))| wanted(nesting, id)) {
-                usages.entry(id).or_default().add(&path[depth..], (number, entered_by[depth]), access.code, counts);
+                usages.entry(id).or_default().add(&path[depth..], (number, entered_by[depth]), code, counts);
             }
         }
     }

@@ -116,6 +116,10 @@ impl Analysis {
         Some(analysis)
     }
 
+    pub fn step_count(&self) -> usize {
+        self.steps.len()
+    }
+
     fn spot(&self, point: Point) -> Spot {
         Spot { block: self.graph.block_of(point), point }
     }

@@ -1,12 +1,11 @@
 //! Where the object that an access touched starts, and what else lies around it.
 
 use crate::join::Named;
-use crate::lattice::single;
 use crate::process::ProcessNames;
 use crate::root::Root;
 use crate::statics::Data;
 use crate::types::Ty;
-use memops_observed::{Class, SiteId, Spot};
+use memops_observed::{Class, Offsets, SiteId, Spot};
 
 /// Finds the objects that one site reaches in one class.
 #[derive(Clone, Copy)]
@@ -49,8 +48,10 @@ impl ProcessNames<'_> {
             (root.ty == ty && root.is_regular() && locator.offset_in_object(spot.offset).is_some()).then_some(locator)
         };
         let by_object = match self.class(spot.class) {
-            Class::Heap { stats, .. } => (self.objects[spot.class.index()].records_at(single(spot.offset)).into_iter())
-                .find_map(|root| spaced(root, 0, stats.max_size == ty.size)),
+            Class::Heap { stats, .. } => {
+                (self.objects[spot.class.index()].records_at(Offsets::single(spot.offset)).into_iter())
+                    .find_map(|root| spaced(root, 0, stats.max_size == ty.size))
+            }
             Class::Static { start } => match self.data_at(*start, spot.offset) {
                 Data::Variable(global) => global.root.as_ref().and_then(|root| spaced(root, start.address, false)),
                 _ => None,

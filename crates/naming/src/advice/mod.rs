@@ -2,13 +2,12 @@
 
 mod locate;
 
-use crate::lattice::single;
 use crate::lock;
 use crate::process::ProcessNames;
 use crate::types::{Shape, Ty};
 use locate::Locator;
 use memops_observed::advice::{self as observed, Traced};
-use memops_observed::{Class, Spot};
+use memops_observed::{Class, Offsets, Spot};
 use memops_profile::advice::{Advice, LARGEST_INLINE_ARRAY, Placement, Touch, Window};
 use rustc_hash::FxHashMap;
 
@@ -24,10 +23,31 @@ const ACCESSES_FOR_ALL: usize = 1 << 19;
 struct Source {
     locators: Vec<Locator>,
     lookups: u32,
+    /// The offset and the width of the last lookup. Had it found a locator, none would be repeated.
+    attempt: Option<(u64, u32)>,
+    /// The site's last access in this window. Most are like it.
+    last: Option<Last>,
+}
+
+#[derive(Clone, Copy)]
+struct Last {
+    offset: u64,
+    key: Key,
+    touch: u32,
 }
 
 /// A touch whose type is not yet in the profile.
 type Key = (Option<Ty>, Placement, u32, u32);
+
+impl Last {
+    /// The start of an array depends on the address too, and an access with no type counts as a lookup.
+    fn holds_for(&self, access: &Traced) -> bool {
+        let (ty, placement, _, width) = self.key;
+        (self.offset, width) == (access.offset, access.width)
+            && ty.is_some()
+            && !matches!(placement, Placement::Array { start: Some(_) })
+    }
+}
 
 impl ProcessNames<'_> {
     pub fn advice(&self) -> Option<Advice> {
@@ -53,17 +73,24 @@ impl ProcessNames<'_> {
     fn window(&self, observed: &observed::Advice, window: &observed::Window, sources: &mut [Source]) -> Window {
         let mut indexes: FxHashMap<Key, u32> = FxHashMap::default();
         let (mut touches, mut accesses) = (Vec::new(), Vec::with_capacity(window.accesses.len()));
+        sources.iter_mut().for_each(|source| source.last = None);
         for access in &window.accesses {
-            let found = self.record_of(observed, access, &mut sources[access.source as usize]);
-            let key = found.map_or((None, Placement::Fixed, 0, access.width), |(ty, placement, offset)| {
-                (Some(ty), placement, offset, access.width)
+            let source = &mut sources[access.source as usize];
+            let last = source.last.filter(|last| last.holds_for(access)).unwrap_or_else(|| {
+                let found = self.record_of(observed, access, source);
+                let key = found.map_or((None, Placement::Fixed, 0, access.width), |(ty, placement, offset)| {
+                    (Some(ty), placement, offset, access.width)
+                });
+                let add = || {
+                    let (ty, placement, offset, width) = key;
+                    touches.push(Touch { ty: ty.map(|ty| self.type_id(ty)), placement, offset, width });
+                    touches.len() as u32 - 1
+                };
+                let known = source.last.filter(|last| last.key == key).map(|last| last.touch);
+                let touch = known.unwrap_or_else(|| *indexes.entry(key).or_insert_with(add));
+                *source.last.insert(Last { offset: access.offset, key, touch })
             });
-            let index = *indexes.entry(key).or_insert_with(|| {
-                let (ty, placement, offset, width) = key;
-                touches.push(Touch { ty: ty.map(|ty| self.type_id(ty)), placement, offset, width });
-                touches.len() as u32 - 1
-            });
-            accesses.push((index, access.address.wrapping_sub(key.2.into())));
+            accesses.push((last.touch, access.address.wrapping_sub(last.key.2.into())));
         }
         Window::new(window.weight, touches, &accesses)
     }
@@ -74,10 +101,11 @@ impl ProcessNames<'_> {
         let (locator, offset) = source.locators.iter().find_map(fit).or_else(|| {
             source.lookups = Some(source.lookups + 1).filter(|&lookups| lookups <= MOST_LOOKUPS)?;
             let (site, class) = all.sources[access.source as usize];
-            if *self.class(class) == Class::Stack {
+            let attempt = Some((access.offset, access.width));
+            if *self.class(class) == Class::Stack || std::mem::replace(&mut source.attempt, attempt) == attempt {
                 return None;
             }
-            let (named, _) = self.name(site, class, single(access.offset), access.width.into());
+            let (named, _) = self.name(site, class, Offsets::single(access.offset), access.width.into());
             source.locators.push(self.locator(site, Spot { class, offset: access.offset }, &named)?);
             source.locators.last().and_then(fit)
         })?;

@@ -3,7 +3,7 @@
 use super::{FORMAT_VERSION, ReadError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use std::io::{self, Read};
+use std::io::{self, BufWriter, Read, Write};
 
 pub type Tag = [u8; 4];
 
@@ -14,19 +14,40 @@ const CHUNK_HEADER_BYTES: u64 = 20;
 const MAX_CONTENT_BYTES: usize = 1 << 31;
 /// The model nests about ten deep. The limit keeps a chunk from overflowing the stack.
 const MAX_NESTING: usize = 64;
+/// Every recording ends with this work, and the default level takes twice the time.
+const COMPRESSION_LEVEL: i32 = 1;
+const BUFFER_BYTES: usize = 128 << 10;
 
 pub fn file_header(version: u32) -> Vec<u8> {
     sealed([MAGIC.as_slice(), &version.to_le_bytes()].concat())
 }
 
 pub fn encode(tag: Tag, value: &impl Serialize) -> io::Result<Vec<u8>> {
-    let content = rmp_serde::to_vec_named(value).map_err(io::Error::other)?;
-    if content.len() > MAX_CONTENT_BYTES {
+    let encoder = zstd::Encoder::new(Vec::new(), COMPRESSION_LEVEL)?;
+    let mut content = BufWriter::with_capacity(BUFFER_BYTES, Counted { out: encoder, bytes: 0 });
+    rmp_serde::encode::write_named(&mut content, value).map_err(io::Error::other)?;
+    let content = content.into_inner()?;
+    if content.bytes > MAX_CONTENT_BYTES {
         return Err(io::Error::other("one process has more than 2 GiB of results"));
     }
-    let stored = zstd::bulk::compress(&content, zstd::DEFAULT_COMPRESSION_LEVEL)?;
-    let words = [stored.len() as u32, content.len() as u32, crc32fast::hash(&stored)].map(u32::to_le_bytes);
+    let stored = content.out.finish()?;
+    let words = [stored.len() as u32, content.bytes as u32, crc32fast::hash(&stored)].map(u32::to_le_bytes);
     Ok([sealed([tag.as_slice(), words.as_flattened()].concat()), stored].concat())
+}
+
+struct Counted<W> {
+    out: W,
+    bytes: usize,
+}
+
+impl<W: Write> Write for Counted<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.out.write(bytes).inspect(|written| self.bytes += written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
 }
 
 /// A header, followed by its checksum.

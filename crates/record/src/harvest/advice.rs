@@ -17,12 +17,11 @@ pub fn collect(reader: &Reader, ids: &mut Ids, watcher: &Watcher) -> Option<Advi
     if windows.iter().map(|window| window.weight).fold(0, u64::saturating_add) < FEWEST_MISSES {
         return Some(advice);
     }
-    let traced: Vec<_> = reader.records(|tables| &tables.traced).collect();
     // By site and class: the source, and what separates a cell from its offset.
     let mut sources: FxHashMap<u64, Option<(u32, u64)>> = FxHashMap::default();
     for window in windows {
-        let records = traced.get(window.start as usize..).unwrap_or_default().iter().take(window.len as usize);
-        let convert = |record: &wire::Traced| {
+        let records = reader.records_from(|tables| &tables.traced, window.start).take(window.len as usize);
+        let convert = |record: wire::Traced| {
             let (source, origin) =
                 (*sources.entry(record.cell >> OFFSET_BITS << 32 | u64::from(record.site)).or_insert_with(|| {
                     let (spot, (site, _)) = (ids.spot(record.cell)?, ids.site(record.site)?);
@@ -31,7 +30,8 @@ pub fn collect(reader: &Reader, ids: &mut Ids, watcher: &Watcher) -> Option<Advi
                 }))?;
             Some(Traced { address: record.address, offset: record.cell - origin, source, width: record.bytes })
         };
-        let accesses = records.filter_map(convert).collect();
+        let mut accesses = Vec::with_capacity(records.size_hint().1.unwrap_or(0));
+        accesses.extend(records.filter_map(convert));
         advice.windows.push(Window { weight: window.weight, accesses });
     }
     Some(advice)

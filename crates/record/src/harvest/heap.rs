@@ -1,20 +1,23 @@
 //! What each class of heap blocks allocated, and how its bytes were used.
 
 use super::{Ids, Reader};
-use crate::session::Clock;
-use memops_observed::{Class, ClassId, Tally};
+use crate::clock::Clock;
+use memops_observed::{Class, ClassId, Point, Tally};
 use memops_profile::{BlockStats, BlockUsage, HistogramRun};
 use memops_wire::{self as wire, ClassKind, HeapStats};
 use rustc_hash::FxHashMap;
 use std::sync::atomic::Ordering::Relaxed;
 
+/// By class.
 #[derive(Default)]
-pub struct Usage(FxHashMap<ClassId, Used>);
+pub struct Usage(Vec<Used>);
 
 #[derive(Default)]
 struct Used {
     /// Read and written.
     bytes: [u64; 2],
+    /// Indexes of the points that are not yet in `bytes` and `steps`, where they would take twelve times the room.
+    points: Vec<u32>,
     /// At each offset, the signed change in reads and writes.
     steps: Vec<(u64, [u64; 2])>,
     /// The start and end of each lattice, and the share of the bytes between that it touches.
@@ -25,14 +28,25 @@ struct Used {
 
 impl Usage {
     fn of(&mut self, ids: &Ids, class: ClassId) -> Option<&mut Used> {
-        matches!(ids.observation.classes[class.index()], Class::Heap { .. }).then(|| self.0.entry(class).or_default())
+        let classes = &ids.observation.classes;
+        if self.0.len() < classes.len() {
+            self.0.resize_with(classes.len(), Used::default);
+        }
+        matches!(classes[class.index()], Class::Heap { .. }).then(|| &mut self.0[class.index()])
     }
 
-    pub fn add_point(&mut self, ids: &Ids, tally: &Tally) {
-        let Some(used) = self.of(ids, tally.class) else { return };
-        let (offset, counts) = (tally.offsets.first, [tally.counts.reads, tally.counts.writes]);
-        used.bytes = [0, 1].map(|way| used.bytes[way].saturating_add(counts[way].saturating_mul(tally.max_width)));
-        used.steps.extend([(offset, counts), (offset + tally.max_width, counts.map(u64::wrapping_neg))]);
+    /// The first of the observation's points, and the tallies of single offsets that are too large to be points.
+    pub fn add_points(&mut self, ids: &Ids, points: &[Point], others: &[Tally]) {
+        for (index, point) in (0..).zip(points) {
+            if let Some(used) = self.of(ids, point.class) {
+                used.points.push(index);
+            }
+        }
+        for tally in others {
+            if let Some(used) = self.of(ids, tally.class) {
+                used.add_point(tally);
+            }
+        }
     }
 
     /// The planes have a lattice's part of the histogram.
@@ -47,10 +61,29 @@ impl Usage {
 }
 
 impl Used {
+    fn add_point(&mut self, tally: &Tally) {
+        let (offset, counts) = (tally.offsets.first, [tally.counts.reads, tally.counts.writes]);
+        self.bytes = [0, 1].map(|way| self.bytes[way].saturating_add(counts[way].saturating_mul(tally.max_width)));
+        self.steps.extend([(offset, counts), (offset + tally.max_width, counts.map(u64::wrapping_neg))]);
+    }
+
+    /// No step lies beyond `size`.
+    fn sort_steps(&mut self, size: u64) {
+        if size > 8 * self.steps.len() as u64 {
+            return self.steps.sort_unstable_by_key(|(offset, _)| *offset);
+        }
+        let mut sums = vec![None::<[u64; 2]>; size as usize + 1];
+        for (offset, step) in self.steps.drain(..) {
+            let sum = sums[offset as usize].get_or_insert_default();
+            *sum = [0, 1].map(|way| sum[way].wrapping_add(step[way]));
+        }
+        self.steps.extend((0..).zip(sums).filter_map(|(offset, sum)| Some((offset, sum?))));
+    }
+
     fn runs(&mut self, size: u64) -> Vec<HistogramRun> {
         self.steps.retain(|(offset, _)| *offset < size);
         self.steps.extend([(0, [0; 2]), (size, [0; 2])]);
-        self.steps.sort_unstable_by_key(|(offset, _)| *offset);
+        self.sort_steps(size);
         let (mut runs, mut counts) = (Vec::<HistogramRun>::new(), [0u64; 2]);
         for pair in self.steps.windows(2) {
             let [(offset, step), (end, _)] = [pair[0], pair[1]];
@@ -84,7 +117,9 @@ impl Used {
         covered.round() as u64
     }
 
-    fn finish(mut self, stats: &BlockStats) -> BlockUsage {
+    fn finish(mut self, stats: &BlockStats, points: &[Point]) -> BlockUsage {
+        self.steps.reserve(2 * self.points.len() + 2);
+        std::mem::take(&mut self.points).into_iter().for_each(|index| self.add_point(&points[index as usize].tally()));
         let runs = (stats.max_size <= wire::SMALL_BYTES || self.requested).then(|| self.runs(stats.max_size));
         let touched = match &runs {
             Some(runs) => runs.iter().filter(|run| run.reads != 0 || run.writes != 0).map(|run| run.length).sum(),
@@ -113,7 +148,9 @@ fn add_planes(reader: &Reader, ids: &mut Ids, usage: &mut Usage) {
     for plane in reader.records(|tables| &tables.planes) {
         let Some(spot) = ids.spot(plane.cell) else { continue };
         let steps = (spot.offset..).zip(plane.steps).filter(|(_, step)| *step != [0; 2]);
-        usage.of(ids, spot.class).into_iter().zip([steps]).for_each(|(used, steps)| used.steps.extend(steps));
+        if let Some(used) = usage.of(ids, spot.class) {
+            used.steps.extend(steps);
+        }
     }
 }
 
@@ -179,6 +216,7 @@ pub fn add_blocks(reader: &Reader, ids: &mut Ids, clock: Clock, mut usage: Optio
         if let Some(sum) = sums.get(&id).filter(|sum| sum.blocks != 0) {
             *stats = block_stats(sum, clock);
         }
-        *block_usage = usage.as_mut().map(|usage| usage.0.remove(&id).unwrap_or_default().finish(stats));
+        let used = usage.as_mut().map(|usage| usage.0.get_mut(id.index()).map(std::mem::take).unwrap_or_default());
+        *block_usage = used.map(|used| used.finish(stats, &ids.observation.points));
     }
 }

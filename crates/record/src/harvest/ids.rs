@@ -6,16 +6,35 @@ use crate::modules::Loaded;
 use memops_observed::{Call, CallId, Class, ClassId, FileAddr, ModuleId, Observation, Operand, Site, SiteId, Spot};
 use memops_profile::BlockStats;
 use memops_wire::{self as wire, ClassKind, OFFSET_BITS};
-use rustc_hash::FxHashMap;
 
 pub struct Ids<'a> {
     reader: &'a Reader<'a>,
     loaded: &'a [Loaded],
     pub observation: Observation,
     modules: Vec<ModuleId>,
-    sites: FxHashMap<u32, (SiteId, wire::Site)>,
-    calls: FxHashMap<u32, CallId>,
-    classes: FxHashMap<u32, ClassId>,
+    sites: Renumbering,
+    /// The agent's record of each of the observation's sites.
+    site_records: Vec<wire::Site>,
+    calls: Renumbering,
+    classes: Renumbering,
+}
+
+/// By the agent's id, the observation's plus one. Zero for an id that has not been asked for.
+#[derive(Default)]
+struct Renumbering(Vec<u32>);
+
+impl Renumbering {
+    fn get(&self, old: u32) -> Option<u32> {
+        self.0.get(old as usize)?.checked_sub(1)
+    }
+
+    /// Adds the record that `old` stands for to its table, and returns its index there.
+    fn add<T>(&mut self, old: u32, table: &mut Vec<T>, record: T) -> u32 {
+        self.0.resize(self.0.len().max(old as usize + 1), 0);
+        table.push(record);
+        self.0[old as usize] = table.len() as u32;
+        table.len() as u32 - 1
+    }
 }
 
 impl<'a> Ids<'a> {
@@ -30,18 +49,11 @@ impl<'a> Ids<'a> {
             ModuleId(index as u32)
         };
         let modules = loaded.iter().map(&mut id).collect();
-        Self {
-            reader,
-            loaded,
-            observation,
-            modules,
-            sites: Default::default(),
-            calls: Default::default(),
-            classes: Default::default(),
-        }
+        let (sites, site_records, calls, classes) = Default::default();
+        Self { reader, loaded, observation, modules, sites, site_records, calls, classes }
     }
 
-    pub fn address(&self, module: u32, address: u64) -> FileAddr {
+    fn address(&self, module: u32, address: u64) -> FileAddr {
         let index = (module as usize).wrapping_sub(1);
         FileAddr {
             module: self.modules.get(index).copied(),
@@ -49,10 +61,13 @@ impl<'a> Ids<'a> {
         }
     }
 
+    #[inline]
     pub fn site(&mut self, site: u32) -> Option<(SiteId, wire::Site)> {
-        if let Some(known) = self.sites.get(&site) {
-            return Some(*known);
-        }
+        let id = self.sites.get(site).or_else(|| self.add_site(site))?;
+        Some((SiteId(id), self.site_records[id as usize]))
+    }
+
+    fn add_site(&mut self, site: u32) -> Option<u32> {
         let record = self.reader.record(|tables| &tables.sites, site).filter(|_| site != 0)?;
         let operand = match wire::Operand::from_number(record.operand)? {
             wire::Operand::Memory => Operand::Memory,
@@ -63,42 +78,37 @@ impl<'a> Ids<'a> {
             wire::Operand::Argument1 => Operand::CallArgument(1),
             wire::Operand::Argument2 => Operand::CallArgument(2),
         };
-        let known = (SiteId(self.observation.sites.len() as u32), record);
-        self.observation.sites.push(Site { code: self.address(record.module, record.pc), operand });
-        self.sites.insert(site, known);
-        Some(known)
+        let code = self.address(record.module, record.pc);
+        self.site_records.push(record);
+        Some(self.sites.add(site, &mut self.observation.sites, Site { code, operand }))
     }
 
     pub fn stack(&mut self, mut node: u32) -> Option<CallId> {
         let mut missing = Vec::new();
-        while !self.calls.contains_key(&node)
+        while self.calls.get(node).is_none()
             && let Some(call) = self.reader.record(|tables| &tables.calls, node).filter(|call| call.caller < node)
         {
             missing.push((node, call));
             node = call.caller;
         }
-        let mut caller = self.calls.get(&node).copied();
+        let mut caller = self.calls.get(node).map(CallId);
         for (node, call) in missing.into_iter().rev() {
-            let id = CallId(self.observation.calls.len() as u32);
-            self.observation.calls.push(Call {
-                address: self.address(call.module, call.pc),
-                interrupted: call.interrupted != 0,
-                caller,
-            });
-            self.calls.insert(node, id);
-            caller = Some(id);
+            let call = Call { address: self.address(call.module, call.pc), interrupted: call.interrupted != 0, caller };
+            caller = Some(CallId(self.calls.add(node, &mut self.observation.calls, call)));
         }
         caller
     }
 
     /// `None` for accesses that are not to be counted.
+    #[inline]
     pub fn class(&mut self, class: u32) -> Option<ClassId> {
         // Each block of classes whose offsets are addresses is one class.
         let class =
             if class < wire::OVERFLOW_CLASS { class / wire::MAPPED_CLASSES * wire::MAPPED_CLASSES } else { class };
-        if let Some(known) = self.classes.get(&class) {
-            return Some(*known);
-        }
+        self.classes.get(class).map(ClassId).or_else(|| self.add_class(class))
+    }
+
+    fn add_class(&mut self, class: u32) -> Option<ClassId> {
         let record = self.reader.record(|tables| &tables.classes, class)?;
         let new = match ClassKind::from_number(record.kind)? {
             ClassKind::Ignored => return None,
@@ -114,12 +124,10 @@ impl<'a> Ids<'a> {
                 Class::Heap { stack: self.stack(record.owner), stats, usage: None }
             }
         };
-        let id = ClassId(self.observation.classes.len() as u32);
-        self.observation.classes.push(new);
-        self.classes.insert(class, id);
-        Some(id)
+        Some(ClassId(self.classes.add(class, &mut self.observation.classes, new)))
     }
 
+    #[inline]
     pub fn spot(&mut self, cell: u64) -> Option<Spot> {
         let class = (cell >> OFFSET_BITS) as u32;
         let offset = if class < wire::MAPPED_CLASSES { cell } else { cell % (1 << OFFSET_BITS) };

@@ -1,7 +1,7 @@
 //! Locks and waits.
 
 use super::{Ids, Reader};
-use crate::session::Clock;
+use crate::clock::Clock;
 use crate::watcher::Watcher;
 use memops_observed::CallId;
 use memops_observed::locks::{Lock, Locks};

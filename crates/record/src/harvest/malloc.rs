@@ -43,7 +43,7 @@ pub fn collect(reader: &Reader, ids: &mut Ids, watcher: &Watcher) -> Option<Mall
             wait_ns: clock.span_ns(record.wait_ticks),
         });
     }
-    let accounts = watcher.malloc.accounts.as_ref();
+    let accounts = watcher.accounts.as_ref();
     for (address, memory) in accounts.iter().flat_map(|accounts| &accounts.arenas) {
         arenas.entry(*address).or_default().memory = Some(*memory);
     }

@@ -13,8 +13,8 @@ mod tallies;
 
 use crate::inject;
 use crate::watcher::Watcher;
-pub use fresh::announce_sites;
-pub use ids::Ids;
+pub use fresh::Fresh;
+use ids::Ids;
 use memops_observed::{CallTotal, HeapEvents, Incident, Observation};
 use memops_sys::shared::Segment;
 use memops_wire::{Header, Loss, Table, Tables, TotalKind};
@@ -37,15 +37,25 @@ impl<'a> Reader<'a> {
         self.segment.head()
     }
 
+    fn len<T>(&self, table: fn(&Tables) -> &Table<T>) -> u64 {
+        table(&self.header().tables).len.load(Acquire).min(table(&self.layout).capacity)
+    }
+
     pub fn records<T: FromBytes + Immutable>(&self, table: fn(&Tables) -> &Table<T>) -> impl Iterator<Item = T> {
-        let len = table(&self.header().tables).len.load(Acquire);
-        self.segment.records(table(&self.layout).offset, len.min(table(&self.layout).capacity))
+        self.records_from(table, 0)
+    }
+
+    fn records_from<T: FromBytes + Immutable>(
+        &self,
+        table: fn(&Tables) -> &Table<T>,
+        first: u32,
+    ) -> impl Iterator<Item = T> {
+        let offset = table(&self.layout).offset + u64::from(first) * size_of::<T>() as u64;
+        self.segment.records(offset, self.len(table).saturating_sub(first.into()))
     }
 
     pub fn record<T: FromBytes + Immutable>(&self, table: fn(&Tables) -> &Table<T>, index: u32) -> Option<T> {
-        let (index, layout) = (u64::from(index), table(&self.layout));
-        let written = index < table(&self.header().tables).len.load(Acquire).min(layout.capacity);
-        self.segment.records(layout.offset + index * size_of::<T>() as u64, written.into()).next()
+        self.records_from(table, index).next()
     }
 }
 
@@ -54,7 +64,7 @@ pub fn observe(watcher: &Watcher) -> Observation {
     let (session, clock) = (&watcher.session, watcher.session.clock());
     let mut ids = Ids::new(&reader, &watcher.modules);
     let mut usage = session.options.count_accesses.then(heap::Usage::default);
-    let tallies = tallies::collect(&reader, &mut ids, usage.as_mut());
+    tallies::collect(&reader, &mut ids, usage.as_mut());
     heap::add_blocks(&reader, &mut ids, clock, usage);
 
     let mut events = HeapEvents {
@@ -64,9 +74,9 @@ pub fn observe(watcher: &Watcher) -> Observation {
     };
     let incidents = add_totals(&reader, &mut ids, &mut events);
     let has_heap = watcher.modules.iter().any(|module| module.binary.elf.has_allocator())
-        || reader.records(|tables| &tables.heap_stats).next().is_some();
+        || reader.len(|tables| &tables.heap_stats) > 0;
     if !has_heap {
-        let name = watcher.identity.command.first().map_or("a process", String::as_str);
+        let name = watcher.name();
         session.warn(format!(
             "no allocator was found in {name}, so its heap is not recorded\n  \
              keep its symbols, or name its functions with `--allocator ALLOCATE,FREE`"
@@ -78,7 +88,6 @@ pub fn observe(watcher: &Watcher) -> Observation {
     }
     Observation {
         identity: watcher.identity.clone(),
-        tallies,
         heap: has_heap.then_some(events),
         leaks: leaks::collect(&mut ids, watcher).filter(|_| has_heap),
         locks: locks::collect(&reader, &mut ids, watcher),

@@ -3,7 +3,7 @@
 use super::groups::Groups;
 use super::heap::Usage;
 use super::{Ids, Reader};
-use memops_observed::{Offsets, Tally};
+use memops_observed::{self as observed, ClassId, Offsets, SiteId, Tally};
 use memops_profile::Counts;
 use memops_wire::{self as wire, Lattice, Memo, Point, Table, Tables};
 use rustc_hash::FxHashMap;
@@ -23,25 +23,24 @@ fn counts(site: &wire::Site, counts: &wire::Counts) -> Counts {
     }
 }
 
-/// With what several threads counted of one thing added up.
-pub fn collect(reader: &Reader, ids: &mut Ids, mut usage: Option<&mut Usage>) -> Vec<Tally> {
+/// Gives the observation its tallies, with what several threads counted of one thing added up.
+pub fn collect(reader: &Reader, ids: &mut Ids, mut usage: Option<&mut Usage>) {
     let slots = reader.records(|tables| &tables.slots).filter(|slot| slot.key != 0).map(|slot| slot.point());
     let groups = Groups::read(reader);
-    let is_threaded = reader.records(|tables| &tables.threads).nth(1).is_some();
-    let mut tallies = Merged { tallies: Vec::new(), indexes: is_threaded.then(FxHashMap::default) };
+    let mut merged = Merged::new(reader);
     let pending = Pending::read(reader);
     let points = pending.added(reader, |tables| &tables.points, offset_of!(Point, counts), |it| &mut it.counts);
     for point in points.chain(slots).flat_map(|point| groups.points(point)) {
         let (Some(spot), Some((site, record))) = (ids.spot(point.cell), ids.site(point.site)) else { continue };
         let width = u64::from(if record.width == 0 { point.width } else { record.width.into() });
-        let offsets = Offsets { first: spot.offset, last: spot.offset, stride: 0 };
-        let counts = counts(&record, &point.counts);
-        let tally = Tally { site, class: spot.class, offsets, min_width: width, max_width: width, counts };
-        if let Some(usage) = &mut usage {
-            usage.add_point(ids, &tally);
-        }
-        tallies.add(tally);
+        let (offsets, counts) = (Offsets::single(spot.offset), counts(&record, &point.counts));
+        merged.add(Tally { site, class: spot.class, offsets, min_width: width, max_width: width, counts });
     }
+    if let Some(usage) = &mut usage {
+        usage.add_points(ids, &merged.points, &merged.tallies);
+    }
+    // The histograms go by the points so far, which a lattice must not be added to.
+    merged.start_anew();
     let lattices = pending.added(reader, |tables| &tables.lattices, offset_of!(Lattice, counts), |it| &mut it.counts);
     for lattice in lattices.flat_map(|lattice| groups.lattices(lattice)) {
         let (Some(spot), Some((site, record))) = (ids.spot(lattice.first), ids.site(lattice.site)) else { continue };
@@ -56,9 +55,9 @@ pub fn collect(reader: &Reader, ids: &mut Ids, mut usage: Option<&mut Usage>) ->
                 if record.width == 0 { lattice.bytes } else { lattice.counts.accesses.saturating_mul(max_width) };
             usage.add_lattice(ids, &tally, bytes);
         }
-        tallies.add(tally);
+        merged.add(tally);
     }
-    tallies.tallies
+    (ids.observation.points, ids.observation.tallies) = (merged.points, merged.tallies);
 }
 
 /// The accesses that are still in memos, by the offset in the segment of the counts that they belong to.
@@ -92,22 +91,84 @@ impl Pending {
     }
 }
 
+#[derive(Default)]
 struct Merged {
+    points: Vec<observed::Point>,
     tallies: Vec<Tally>,
-    /// One thread has too few equal tallies to pay for this.
-    indexes: Option<FxHashMap<Key, u32>>,
+    /// Where each thing is counted. One thread has too few equal tallies to pay for this.
+    indexes: Option<Indexes>,
 }
 
-type Key = (u32, u32, Offsets, u64, u64);
+#[derive(Default)]
+struct Indexes {
+    points: FxHashMap<(SiteId, ClassId, u64, u16), u32>,
+    tallies: FxHashMap<(SiteId, ClassId, Offsets, u64, u64), u32>,
+}
 
 impl Merged {
+    fn new(reader: &Reader) -> Self {
+        if reader.len(|tables| &tables.threads) > 1 {
+            return Self { indexes: Some(Indexes::default()), ..Self::default() };
+        }
+        let most = reader.len(|tables| &tables.points) + reader.len(|tables| &tables.slots);
+        let mut merged = Self::default();
+        // Room that stays empty costs nothing, and growing would copy.
+        let _ = merged.points.try_reserve((most + reader.len(|tables| &tables.lattices)) as usize);
+        merged
+    }
+
+    /// Keeps what comes from now on apart from what came before.
+    fn start_anew(&mut self) {
+        self.indexes = self.indexes.take().map(|_| Indexes::default());
+    }
+
+    #[inline]
     fn add(&mut self, tally: Tally) {
-        let Some(indexes) = &mut self.indexes else { return self.tallies.push(tally) };
-        let key = (tally.site.0, tally.class.0, tally.offsets, tally.min_width, tally.max_width);
-        let index = *indexes.entry(key).or_insert(self.tallies.len() as u32);
+        if observed::Point::of(&tally).and_then(|point| self.add_point(point)).is_none() {
+            self.add_whole(tally);
+        }
+    }
+
+    /// `None` when the sum is too large for a point.
+    #[inline]
+    fn add_point(&mut self, point: observed::Point) -> Option<()> {
+        let (key, new) = ((point.site, point.class, point.offset, point.width), self.points.len() as u32);
+        let index = self.indexes.as_mut().map_or(new, |indexes| *indexes.points.entry(key).or_insert(new));
+        match self.points.get_mut(index as usize) {
+            Some(known) => {
+                let mut sum = known.tally();
+                sum.counts += point.tally().counts;
+                *known = observed::Point::of(&sum)?;
+            }
+            None => self.points.push(point),
+        }
+        Some(())
+    }
+
+    fn add_whole(&mut self, tally: Tally) {
+        let key = (tally.site, tally.class, tally.offsets, tally.min_width, tally.max_width);
+        let new = self.tallies.len() as u32;
+        let index = self.indexes.as_mut().map_or(new, |indexes| *indexes.tallies.entry(key).or_insert(new));
         match self.tallies.get_mut(index as usize) {
             Some(known) => known.counts += tally.counts,
             None => self.tallies.push(tally),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sum_that_outgrows_a_point_loses_nothing() {
+        let mut merged = Merged { indexes: Some(Indexes::default()), ..Merged::default() };
+        let (site, class, offsets) = (SiteId(0), ClassId(0), Offsets::single(8));
+        for reads in [3 << 30, 5, 2 << 30, 1 << 40] {
+            let counts = Counts { reads, ..Counts::default() };
+            merged.add(Tally { site, class, offsets, min_width: 8, max_width: 8, counts });
+        }
+        assert_eq!(merged.points.iter().map(|point| point.reads).collect::<Vec<_>>(), [(3 << 30) + 5]);
+        assert_eq!(merged.tallies.iter().map(|tally| tally.counts.reads).collect::<Vec<_>>(), [(2 << 30) + (1 << 40)]);
     }
 }

@@ -1,5 +1,6 @@
 //! Which functions the agent watches, by the names of their symbols.
 
+mod locks;
 pub mod rust;
 
 use crate::Allocator;
@@ -32,8 +33,8 @@ impl Rules<'_> {
         let allocator = if self.is_loader() { None } else { self.allocator(name) };
         (allocator.or_else(|| narrow(name)).map(|kind| (kind, 1)))
             .or_else(|| Some((wide(name)?, WIDE_CHARACTER)))
-            .or_else(|| Some((Lock, crate::locks::function(name)?.into())))
-            .or_else(|| crate::locks::escapes(name).then_some((Escape, 1)))
+            .or_else(|| Some((Lock, locks::function(name)?.into())))
+            .or_else(|| locks::escapes(name).then_some((Escape, 1)))
     }
 
     fn allocator(&self, name: &str) -> Option<HookKind> {

@@ -8,20 +8,15 @@ mod probes;
 mod walk;
 
 use crate::inject::PAYLOAD;
-use crate::procfs;
+use crate::procfs::Mapping;
 use crate::stopped::{Memory, Stopped};
 use crate::watcher::Watcher;
+pub use ledger::Accounts;
 use memops_profile::malloc::Allocator;
 use memops_wire::malloc::{HAS_PROBES, IS_GLIBC};
 pub use probes::Probes;
 use std::fs::File;
 use zerocopy::IntoBytes;
-
-/// What a watcher knows of its process's allocator.
-#[derive(Default)]
-pub struct State {
-    pub accounts: Option<ledger::Accounts>,
-}
 
 /// Another allocator stands in for the C library's.
 pub fn allocator(watcher: &Watcher) -> Allocator {
@@ -32,19 +27,18 @@ pub fn probes(watcher: &Watcher) -> Option<&Probes> {
     watcher.modules.iter().map(|module| &module.binary.elf.probes).find(|probes| !probes.is_empty())
 }
 
-/// Describes the allocator to the agent, and the probe at the address in the first argument.
-pub fn on_probe(watcher: &mut Watcher, _tid: u32, [address, _]: [u64; 2]) -> u64 {
+/// Describes the allocator to the agent, and the probe at an address.
+pub fn on_probe(watcher: &Watcher, address: u64) -> u64 {
     let probe = watcher.modules.iter().find_map(|module| module.binary.elf.probes.at(address, module.bias));
     watcher.segment.write(PAYLOAD, probe.unwrap_or_default().as_bytes());
     HAS_PROBES * u64::from(probes(watcher).is_some()) + IS_GLIBC * u64::from(allocator(watcher) == Allocator::Glibc)
 }
 
-/// Accounts for resident memory, at the exit and for a snapshot.
-pub fn take_ledger(watcher: &mut Watcher, stopped: &Stopped) {
-    let Some(mappings) = procfs::resident_mappings(stopped.tid) else { return };
+/// Accounts for the resident bytes of these mappings, at the exit and for a snapshot.
+pub fn take_ledger(watcher: &Watcher, stopped: &Stopped, mappings: Vec<(Mapping, u64)>) -> Accounts {
     let pages = pages::Pages::new(mappings, File::open(format!("/proc/{}/pagemap", stopped.tid)).ok());
     let has_blocks = stopped.blocks.len() > 0 || watcher.modules.iter().any(|module| module.binary.elf.has_allocator());
     let is_glibc = has_blocks && allocator(watcher) == Allocator::Glibc;
     let read = |address, bytes: &mut [u8]| stopped.memory.read(address, bytes) == bytes.len();
-    watcher.malloc.accounts = Some(ledger::take(pages, has_blocks.then_some(&stopped.blocks), is_glibc, &read));
+    ledger::take(pages, has_blocks.then_some(&stopped.blocks), is_glibc, &read)
 }

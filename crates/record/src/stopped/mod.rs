@@ -49,7 +49,7 @@ pub struct Stopped {
     pub had_threads: bool,
     /// If the main thread has finished, the stack pointer that it started with.
     pub finished_main: Option<u64>,
-    _tracer: Option<Tracer>,
+    tracer: Option<Tracer>,
 }
 
 impl Stopped {
@@ -85,8 +85,13 @@ impl Stopped {
                 .then(|| Stat::of(tid))
                 .flatten()
                 .map(|stat| stat.first_stack_pointer),
-            _tracer: tracer,
+            tracer,
         })
+    }
+
+    /// Whether its only thread has announced the end, so that nothing in it counts any more.
+    pub fn is_finished(&self) -> bool {
+        self.tracer.is_none()
     }
 
     /// Fails if the process has been killed, after which its memory reads as empty.

@@ -3,7 +3,7 @@
 use super::{Block, Blocks, Memory};
 use crate::procfs::Mapping;
 use memops_wire::shadow::*;
-use memops_wire::{self as wire, OFFSET_BITS, PAGE, SMALL_BITS};
+use memops_wire::{self as wire, OFFSET_BITS, PAGE};
 use std::mem::offset_of;
 use zerocopy::{FromBytes, IntoBytes};
 
@@ -21,8 +21,7 @@ fn extent(memory: &impl Memory, value: u32) -> Option<Extent> {
 }
 
 fn small_cell(value: u32, address: u64) -> u64 {
-    let small = u64::from((address as u32).wrapping_add(value).wrapping_sub(1));
-    (small >> SMALL_BITS << OFFSET_BITS) | (small % wire::SMALL_BYTES)
+    wire::cell_of_small((address as u32).wrapping_add(value))
 }
 
 /// The class and the offset of an address.

@@ -1,0 +1,121 @@
+//! The analyses of the functions that were asked about lately.
+//!
+//! An analysis takes a hundred times the room of its code, and most are of no more use once their function has run.
+
+use crate::dwarf::EntryId;
+use crate::flow::Analysis;
+use rustc_hash::FxHashMap;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+/// Past this many instructions in all, the analyses that have gone unused longest are dropped.
+const MOST_STEPS: usize = 40_000;
+/// A function that has to be analysed this often is kept for good, which bounds the work that is done again.
+const MOST_TIMES: u8 = 3;
+
+/// A function, by its description or else by the address of its symbol.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum FunctionId {
+    Described(EntryId),
+    Symbol(u64),
+}
+
+/// A thread that asks while another analyses waits for its result.
+pub(crate) type Shared = Arc<OnceLock<Option<Analysis>>>;
+
+#[derive(Default)]
+pub(crate) struct Analyses(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    functions: FxHashMap<FunctionId, Function>,
+    /// Those whose analyses may be dropped, with their sizes.
+    droppable: Vec<(FunctionId, usize)>,
+    steps: usize,
+    questions: u64,
+}
+
+#[derive(Default)]
+struct Function {
+    analysis: Option<Shared>,
+    times: u8,
+    last_question: u64,
+}
+
+impl Analyses {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn has(&self, id: FunctionId) -> bool {
+        self.state().functions.get(&id).is_some_and(|function| function.analysis.is_some())
+    }
+
+    /// The result is set.
+    pub fn get_or(&self, id: FunctionId, analyse: impl FnOnce() -> Option<Analysis>) -> Shared {
+        let shared = self.state().question(id);
+        shared.get_or_init(|| {
+            let analysis = analyse()?;
+            let dropped = self.state().admit(id, analysis.step_count());
+            // Freeing takes long enough to hold up the other threads.
+            drop(dropped);
+            Some(analysis)
+        });
+        shared
+    }
+}
+
+impl State {
+    fn question(&mut self, id: FunctionId) -> Shared {
+        self.questions += 1;
+        let function = self.functions.entry(id).or_default();
+        function.last_question = self.questions;
+        function.analysis.get_or_insert_default().clone()
+    }
+
+    /// Counts a new analysis, and returns those that make room for it.
+    fn admit(&mut self, id: FunctionId, steps: usize) -> Vec<Shared> {
+        let function = self.functions.entry(id).or_default();
+        function.times += 1;
+        if function.times == MOST_TIMES {
+            return Vec::new();
+        }
+        let mut dropped = Vec::new();
+        self.steps += steps;
+        if self.steps > MOST_STEPS {
+            self.droppable.sort_by_cached_key(|(id, _)| std::cmp::Reverse(self.functions[id].last_question));
+            while let Some((old, steps)) = self.droppable.pop_if(|_| self.steps > MOST_STEPS - MOST_STEPS / 8) {
+                self.steps -= steps;
+                dropped.extend(self.functions.get_mut(&old).and_then(|function| function.analysis.take()));
+            }
+        }
+        self.droppable.push((id, steps));
+        dropped
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Asks about functions of a third of the room each, and says which had to be analysed.
+    fn analysed(functions: &[u64]) -> Vec<u64> {
+        let mut state = State::default();
+        let is_new = |&address: &u64| {
+            let id = FunctionId::Symbol(address);
+            let is_new = state.question(id).set(None).is_ok();
+            is_new.then(|| state.admit(id, MOST_STEPS / 3)).is_some()
+        };
+        functions.iter().copied().filter(is_new).collect()
+    }
+
+    #[test]
+    fn the_analyses_unused_longest_go_first() {
+        assert_eq!(analysed(&[1, 2, 3, 1, 4, 1, 2]), [1, 2, 3, 4, 2]);
+    }
+
+    #[test]
+    fn no_function_is_analysed_over_and_over() {
+        let rounds = analysed(&[1, 2, 3, 4, 5, 6].repeat(20));
+        assert_eq!(rounds.iter().filter(|&&function| function == 1).count(), usize::from(MOST_TIMES));
+    }
+}

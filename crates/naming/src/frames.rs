@@ -1,0 +1,79 @@
+//! The frames at an address of a module.
+
+use crate::lock;
+use crate::modules::ModuleNames;
+use crate::tables::Tables;
+use memops_debuginfo as debuginfo;
+use memops_profile::{Frame, FrameId, StackId};
+use std::sync::{Arc, Mutex};
+
+/// An address of code.
+#[derive(Clone, Copy)]
+pub(crate) struct Code<'a> {
+    pub address: u64,
+    /// It is the call before the address that is meant.
+    pub is_return: bool,
+    /// What the sampler knows the function by, which counts where nothing else names it.
+    pub sampled_name: Option<&'a str>,
+}
+
+impl Code<'_> {
+    /// The frame of code that is in no module.
+    pub fn bare_frame(self) -> Frame {
+        Frame { function: self.function(), address: self.address, ..Frame::default() }
+    }
+
+    fn function(self) -> Option<String> {
+        // Any other name is no symbol, and its dots are no suffixes.
+        let is_mangled = |name: &str| name.starts_with("_Z") || name.starts_with("_R");
+        self.sampled_name.map(|name| if is_mangled(name) { debuginfo::demangle(name) } else { name.to_owned() })
+    }
+}
+
+impl ModuleNames {
+    /// Innermost first. There is always one.
+    pub fn frames(&self, code: Code, tables: &Mutex<Tables>) -> Arc<[FrameId]> {
+        self.frames.get((code.address, code.is_return), || {
+            let (found, mut tables) = (self.read_frames(code), lock(tables));
+            found.into_iter().map(|frame| tables.frame(self.placed(frame, code))).collect()
+        })
+    }
+
+    /// The same frames as a stack.
+    ///
+    /// Instructions that have no line share one stack for each function, which keeps a run of many processes small.
+    pub fn instruction(&self, code: Code, tables: &Mutex<Tables>) -> Option<StackId> {
+        let stack = |found: Vec<debuginfo::Frame>| {
+            let mut tables = lock(tables);
+            found.into_iter().rev().fold(None, |caller, frame| {
+                let frame = tables.frame(self.placed(frame, code));
+                tables.stack(&[frame], caller)
+            })
+        };
+        self.instructions.get((code.address, code.is_return), || {
+            let found = self.read_frames(code);
+            match &found[..] {
+                [debuginfo::Frame { line: None, function, .. }] => {
+                    self.functions.get(function.clone(), || stack(found))
+                }
+                _ => stack(found),
+            }
+        })
+    }
+
+    fn read_frames(&self, code: Code) -> Vec<debuginfo::Frame> {
+        let asked = code.address.saturating_sub(code.is_return.into());
+        let mut found = self.debug().map(|debug| debug.frames(asked)).unwrap_or_default();
+        if found.is_empty() {
+            found.push(debuginfo::Frame::default());
+        }
+        if let [debuginfo::Frame { function: function @ None, .. }] = &mut found[..] {
+            *function = code.function();
+        }
+        found
+    }
+
+    fn placed(&self, debuginfo::Frame { function, file, line }: debuginfo::Frame, code: Code) -> Frame {
+        Frame { function, file, line, module: Some(self.path.clone()), address: code.address }
+    }
+}
