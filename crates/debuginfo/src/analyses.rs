@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// Past this many instructions in all, the analyses that have gone unused longest are dropped.
-const MOST_STEPS: usize = 40_000;
-/// A function that has to be analysed this often is kept for good, which bounds the work that is done again.
-const MOST_TIMES: u8 = 3;
+const MOST_STEPS: usize = 9_000;
+/// Once this many instructions of one function have been analysed again, it is kept for good, which bounds that work.
+const MOST_REPEATED_STEPS: usize = 20_000;
 
 /// A function, by its description or else by the address of its symbol.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -37,7 +37,7 @@ struct State {
 #[derive(Default)]
 struct Function {
     analysis: Option<Shared>,
-    times: u8,
+    times: usize,
     last_question: u64,
 }
 
@@ -76,7 +76,7 @@ impl State {
     fn admit(&mut self, id: FunctionId, steps: usize) -> Vec<Shared> {
         let function = self.functions.entry(id).or_default();
         function.times += 1;
-        if function.times == MOST_TIMES {
+        if (function.times - 1) * steps >= MOST_REPEATED_STEPS {
             return Vec::new();
         }
         let mut dropped = Vec::new();
@@ -116,6 +116,9 @@ mod tests {
     #[test]
     fn no_function_is_analysed_over_and_over() {
         let rounds = analysed(&[1, 2, 3, 4, 5, 6].repeat(20));
-        assert_eq!(rounds.iter().filter(|&&function| function == 1).count(), usize::from(MOST_TIMES));
+        assert_eq!(
+            rounds.iter().filter(|&&function| function == 1).count(),
+            1 + MOST_REPEATED_STEPS.div_ceil(MOST_STEPS / 3)
+        );
     }
 }

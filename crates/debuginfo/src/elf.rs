@@ -39,8 +39,7 @@ impl Elf {
         }
         let file = std::fs::File::open(path).map_err(unreadable)?;
         let stamp = Stamp::new(&file.metadata().map_err(unreadable)?);
-        let map = memops_sys::file::map(&file).map_err(unreadable)?;
-        let bytes: &'static [u8] = Box::leak(Box::new(map));
+        let bytes = memops_sys::lasting::keep(memops_sys::file::map(&file).map_err(unreadable)?);
         let parsed = Parsed::parse(bytes).map_err(|_| unsupported())?;
         // The files of dwz and dwp name no machine.
         if !matches!(parsed.elf_header().e_machine.get(LE), elf::EM_X86_64 | elf::EM_NONE) {
@@ -148,7 +147,12 @@ impl Elf {
         let store = store.filter(|_| stored.format != object::CompressionFormat::None);
         let key = (self.stamp, self.build_id(), section.index().0);
         let Some(slot) = Slot::new(store, stored.uncompressed_size as usize, key) else { return decompress(stored) };
-        slot.get().map(Cow::Borrowed).or_else(|| decompress(stored).inspect(|bytes| slot.put(bytes)))
+        slot.get().map(Cow::Borrowed).or_else(|| {
+            let inflated = decompress(stored)?;
+            slot.put(&inflated);
+            // Unlike the heap, a file takes memory only for what is being read.
+            Some(slot.get().map_or(inflated, Cow::Borrowed))
+        })
     }
 
     fn relocate(&self, data: &mut [u8], offset: usize, relocation: &object::Relocation) -> Option<()> {

@@ -106,7 +106,11 @@ impl Image {
 
     /// The word at `address` once the module is loaded.
     pub fn word(&self, address: u64) -> Option<Word> {
-        self.relocations.get_or_init(|| Relocations::read(&self.file)).word(&self.file, address)
+        self.relocations().word(&self.file, address)
+    }
+
+    pub fn relocations(&self) -> &Relocations {
+        self.relocations.get_or_init(|| Relocations::read(&self.file))
     }
 
     /// The same, for a word of the global offset table, which the program does not change.

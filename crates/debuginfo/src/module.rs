@@ -10,7 +10,6 @@ use crate::kept::{Kept, Question};
 use crate::shared::Cache;
 use crate::types::Types;
 use crate::{Evidence, Finder, Operand, Pointee, Type, TypeId, callers, x86};
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -82,31 +81,17 @@ impl Module {
         self.image.symbols();
         if let Some(types) = self.image.types() {
             self.kept();
+            self.image.relocations();
             types.dwarf.catalog();
             types.typedefs();
         }
     }
 
-    /// Reads the lines of the functions around these instructions now. Meant for a background thread.
-    ///
-    /// Returns those that may be asked about: not the ones that earlier runs passed over in a function that they saw.
-    pub fn prefetch_code(&self, mut addresses: Vec<u64>) -> Vec<u64> {
-        let Some(dwarf) = self.image.dwarf() else { return Vec::new() };
-        let (mut function, mut kept) = (Vec::new(), None);
-        addresses.retain(|&address| {
-            if !function.iter().any(|code: &Range<u64>| code.contains(&address)) {
-                function = self
-                    .function_at(address)
-                    .inspect(|entry| _ = self.function(entry))
-                    .iter()
-                    .flat_map(Entry::ranges)
-                    .collect();
-                kept = self.kept().filter(|kept| function.iter().any(|code| kept.covers(code)));
-                dwarf.line_at(address);
-            }
-            kept.is_none_or(|kept| kept.has(address, Question::Evidence(Operand::Memory)))
-        });
-        addresses
+    /// Whether earlier runs asked about the function of an instruction, but not about its memory operand.
+    pub fn was_passed_over(&self, address: u64) -> bool {
+        let (Some(kept), Some(symbol)) = (self.kept(), self.image.symbols().code.at(address)) else { return false };
+        !kept.answers.has(address, Question::Evidence(Operand::Memory))
+            && kept.answers.covers(&(symbol.address..symbol.address.saturating_add(symbol.size)))
     }
 
     /// Empty when the file has none.
@@ -125,7 +110,8 @@ impl Module {
         let is_full = |entry: Entry| {
             entry.has(gimli::DW_AT_frame_base) || entry.children().any(|child| child.has(gimli::DW_AT_location))
         };
-        self.function_at(address).is_some_and(is_full)
+        let known = self.kept().and_then(|kept| kept.frames.is_described(address));
+        known.unwrap_or_else(|| self.function_at(address).is_some_and(is_full))
     }
 
     /// What has gone wrong so far: refused debug files, missing split units, damaged DWARF. Ask after the queries.
@@ -136,6 +122,15 @@ impl Module {
     /// The function at `address` and those that it was inlined into, innermost first. Empty when not even a symbol
     /// covers it. For a return address, ask about the byte before.
     pub fn frames(&self, address: u64) -> Vec<Frame> {
+        let Some(kept) = self.kept() else { return self.read_frames(address) };
+        kept.frames.get(address).unwrap_or_else(|| {
+            let frames = self.read_frames(address);
+            kept.frames.add(address, &frames, self.describes(address));
+            frames
+        })
+    }
+
+    fn read_frames(&self, address: u64) -> Vec<Frame> {
         let symbol = || self.image.symbols().code.at(address).map(|symbol| demangle(symbol.name));
         let dwarf = self.image.dwarf();
         if let (Some(dwarf), Some(entry)) = (dwarf, self.function_at(address)) {
@@ -232,7 +227,7 @@ impl Module {
         self.answer(return_address, Question::ReturnsCallResult, answer).displacement.map(i64::cast_unsigned)
     }
 
-    /// Keeps what the code has said so far for later runs, if the module is large enough for the finder's store.
+    /// Keeps the answers and the frames so far for later runs, if the module is large enough for the finder's store.
     pub fn keep_answers(&self) {
         // A later run must find any damage too, in order to warn of it.
         if let Some(Some(kept)) = self.kept.get().filter(|_| self.warnings().is_empty()) {
@@ -246,9 +241,9 @@ impl Module {
 
     fn answer(&self, address: u64, question: Question, compute: impl FnOnce() -> Evidence) -> Evidence {
         let Some(kept) = self.kept() else { return compute() };
-        kept.get(&self.image, address, question).unwrap_or_else(|| {
+        kept.answers.get(&self.image, address, question).unwrap_or_else(|| {
             let answer = compute();
-            kept.add(&self.image, address, question, &answer);
+            kept.answers.add(&self.image, address, question, &answer);
             answer
         })
     }

@@ -1,4 +1,4 @@
-//! Work on large debug files that is kept for later runs: inflated sections, catalogs and what the code said.
+//! Work on large debug files that is kept for later runs: inflated sections, catalogs, frames and what the code said.
 //!
 //! An entry is a file named for a hash of all that its contents follow from. It appears by a rename, ends with a
 //! checksum, and is made again if it is missing or damaged, so no result depends on the folder. Past a total size, the
@@ -55,7 +55,7 @@ impl Slot {
         }
         let _ = file.set_modified(SystemTime::now());
         let length = contents.len();
-        Some(&Box::leak(Box::new(map))[..length])
+        Some(&memops_sys::lasting::keep(map)[..length])
     }
 
     /// A folder that cannot be written to only costs time.

@@ -4,7 +4,6 @@ use crate::elf::Elf;
 use object::elf;
 use object::read::elf::Sym;
 use object::{LittleEndian as LE, Object, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget};
-use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Symbol {
@@ -81,12 +80,13 @@ pub(crate) enum Word {
     Other,
 }
 
-pub(crate) struct Relocations(FxHashMap<u64, Word>);
+/// In address order.
+pub(crate) struct Relocations(Vec<(u64, Word)>);
 
 impl Relocations {
     pub fn read(file: &Elf) -> Self {
         let symbols = file.parsed.dynamic_symbol_table();
-        let mut words = FxHashMap::default();
+        let mut words = Vec::new();
         for (address, relocation) in file.parsed.dynamic_relocations().into_iter().flatten() {
             let RelocationFlags::Elf { r_type } = relocation.flags() else { continue };
             let symbol = match relocation.target() {
@@ -110,14 +110,17 @@ impl Relocations {
                 }
                 _ => Word::Other,
             };
-            words.insert(address, word);
+            words.push((address, word));
         }
+        words.sort_by_key(|word| word.0);
+        words.shrink_to_fit();
         Self(words)
     }
 
     /// The word at `address` once the module is loaded, taking one with no relocation for an address.
     pub fn word(&self, file: &Elf, address: u64) -> Option<Word> {
-        self.0.get(&address).copied().or_else(|| stored(file, address).map(Word::Address))
+        let last = self.0[..self.0.partition_point(|word| word.0 <= address)].last().filter(|word| word.0 == address);
+        last.map(|word| word.1).or_else(|| stored(file, address).map(Word::Address))
     }
 }
 

@@ -58,13 +58,11 @@ impl ProcessNames<'_> {
     /// Sums a site's tallies by what they touched, and adds to the totals.
     fn name_site(&self, site: SiteId, sums: &mut Sums, totals: &mut Accesses) {
         let mut nameless = Vec::new();
-        self.by_site.visit(site.index(), |tally| {
-            if tally.counts == Counts::default() {
-                return;
-            }
+        for tally in self.by_site.get(site.index()).filter(|tally| tally.counts != Counts::default()) {
             let (mut counts, weight) = (tally.counts, weight(&tally.counts));
             if matches!(self.class(tally.class), Class::Stack) {
-                return totals.on_stacks += weight;
+                totals.on_stacks += weight;
+                continue;
             }
             let (named, verdict) = self.name(site, tally.class, tally.offsets, tally.min_width);
             totals.agreement.compared += if verdict == Verdict::Untested { 0 } else { weight };
@@ -72,14 +70,15 @@ impl ProcessNames<'_> {
             if matches!(named, Named::Unknown(UnknownReason::NoEvidence | UnknownReason::NoDebugInfo))
                 && self.displacement_to_learn(site).is_some()
             {
-                return nameless.push((*tally, named));
+                nameless.push((tally, named));
+                continue;
             }
-            if let Some((longest, one)) = self.longest_access(tally, &named) {
+            if let Some((longest, one)) = self.longest_access(&tally, &named) {
                 (counts.reads, counts.writes) = (counts.reads - one.reads, counts.writes - one.writes);
                 *sums.entry(longest).or_default() += one;
             }
             *sums.entry(named).or_default() += counts;
-        });
+        }
         let learnt = nameless.first().and_then(|_| self.learn(site, sums));
         for (tally, unknown) in nameless {
             let named = learnt.as_ref().and_then(|claim| self.by_learnt(claim, &tally));

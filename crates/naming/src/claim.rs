@@ -7,7 +7,7 @@ use memops_profile::FieldRole;
 use std::sync::Arc;
 
 /// An address lies `offset` bytes into a record or a scalar.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Claim {
     pub ty: Ty,
     pub offset: u64,
@@ -30,7 +30,7 @@ pub(crate) enum Embedding {
 }
 
 /// What one operand of one instruction says.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Testimony {
     /// Empty when the code gives no type. With several, the code has rival views that only the object can settle.
     pub claims: Vec<Claim>,

@@ -1,6 +1,6 @@
 //! A process's tallies, grouped by site or by class. A short run of an interpreter has half a million of them.
 
-use memops_observed::{Observation, Tally};
+use memops_observed::{Observation, Point, Tally};
 
 pub(crate) struct Groups<'a> {
     observation: &'a Observation,
@@ -30,18 +30,11 @@ impl<'a> Groups<'a> {
         &self.indexes[start as usize..self.ends[key] as usize]
     }
 
+    /// A group's points lie far apart, and a loop that only copies them has their cache misses overlap.
     pub fn get(&self, key: usize) -> impl Iterator<Item = Tally> {
-        self.indexes(key).iter().map(|&index| self.observation.tally(index))
-    }
-
-    /// Visits a group. Its tallies lie far apart, and a loop that only copies a few has their cache misses overlap.
-    pub fn visit(&self, key: usize, mut visit: impl FnMut(&Tally)) {
-        const AT_ONCE: usize = 32;
-        let mut copies = smallvec::SmallVec::<[Tally; AT_ONCE]>::new();
-        for indexes in self.indexes(key).chunks(AT_ONCE) {
-            copies.clear();
-            copies.extend(indexes.iter().map(|&index| self.observation.tally(index)));
-            copies.iter().for_each(&mut visit);
-        }
+        let (indexes, points) = (self.indexes(key), &self.observation.points);
+        let (short, others) = indexes.split_at(indexes.partition_point(|&index| (index as usize) < points.len()));
+        let copies: Vec<_> = short.iter().map(|&index| points[index as usize]).collect();
+        copies.into_iter().map(Point::tally).chain(others.iter().map(|&index| self.observation.tally(index)))
     }
 }

@@ -36,7 +36,7 @@ mod warnings;
 pub use layout::{LayoutError, Layouts, layout};
 
 use memops_debuginfo::Finder;
-use memops_observed::{Module, Observation};
+use memops_observed::Observation;
 use memops_profile::{Mode, Pool, Profile, Run};
 use modules::Modules;
 use process::ProcessNames;
@@ -63,14 +63,6 @@ impl Namer {
     pub fn new(mode: Mode, options: Options) -> Self {
         let modules = Modules::new(Finder::from_env(options.debug_dirs));
         Self { mode, modules, ahead: Default::default(), tables: Arc::default(), processes: Mutex::default() }
-    }
-
-    /// Starts to read a module's debug info in the background, and returns at once.
-    pub fn prefetch(&self, module: &Module) {
-        if let (names, true) = self.modules.open(module) {
-            // With no thread to be had, the work waits until the module is needed.
-            _ = std::thread::Builder::new().name("debug info".into()).spawn(move || names.prefetch());
-        }
     }
 
     /// Names one process. Work on modules and instructions is shared with the other processes of the run.

@@ -11,7 +11,7 @@ use memops_debuginfo::Finder;
 use memops_observed::{Module, Operand};
 use memops_profile::{FrameId, StackId};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::hash::Hash;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -33,6 +33,8 @@ pub(crate) struct ModuleNames {
     pub interner: Arc<Mutex<Interner>>,
     types: Memo<debuginfo::TypeId, Ty>,
     pub testimonies: Memo<(u64, Operand), &'static Testimony>,
+    /// Most instructions say what some other has said.
+    pub distinct_testimonies: Mutex<FxHashSet<&'static Testimony>>,
     pub results: Memo<u64, CallResult>,
     /// These two go by an address, and whether a call returns to it.
     pub frames: Memo<(u64, bool), Arc<[FrameId]>>,
@@ -89,6 +91,7 @@ impl Modules {
             interner: self.interner.clone(),
             types: Memo::new(),
             testimonies: Memo::new(),
+            distinct_testimonies: Mutex::default(),
             results: Memo::new(),
             frames: Memo::new(),
             instructions: Memo::new(),
@@ -122,13 +125,6 @@ impl ModuleNames {
 
     pub fn error(&self) -> Option<&str> {
         self.debug.as_ref().err().map(String::as_str)
-    }
-
-    /// Waits until the debug info is indexed.
-    pub fn prefetch(&self) {
-        if let Some(debug) = self.debug() {
-            debug.prefetch();
-        }
     }
 
     pub fn ty(&self, debug: &debuginfo::Module, id: debuginfo::TypeId) -> Ty {

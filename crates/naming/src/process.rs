@@ -15,10 +15,10 @@ use crate::join::{Named, Touch, Verdict};
 use crate::mappings::Mappings;
 use crate::modules::ModuleNames;
 use crate::object::Object;
-use crate::statics::{Data, Global};
+use crate::statics::{Accessed, Data, Global};
 use crate::types::Ty;
 use crate::{Namer, lock};
-use memops_observed::{Class, ClassId, FileAddr, ModuleId, Observation, Offsets, SiteId};
+use memops_observed::{Class, ClassId, FileAddr, ModuleId, Observation, Offsets, SiteId, Spot};
 use memops_profile::{Incident, Mode, Process, StackId, TypeId, UnknownReason};
 use rayon::prelude::*;
 use std::sync::{Arc, OnceLock};
@@ -34,7 +34,7 @@ pub(crate) struct ProcessNames<'a> {
     /// By class. Empty for those that are not on the heap.
     pub objects: Vec<Object>,
     /// By class. Empty for those that are not static data.
-    pub variables: Vec<Vec<Global>>,
+    pub statics: Vec<Accessed>,
     /// Surveyed when first needed.
     pub mappings: OnceLock<Mappings>,
     /// By call.
@@ -61,7 +61,7 @@ impl<'a> ProcessNames<'a> {
                 .collect(),
             testimonies: vec![OnceLock::new(); observation.sites.len()],
             objects: Vec::new(),
-            variables: Vec::new(),
+            statics: Vec::new(),
             mappings: OnceLock::new(),
             stacks: OnceLock::new(),
         };
@@ -71,7 +71,7 @@ impl<'a> ProcessNames<'a> {
             (namer.mode == Mode::Exact).then(|| names.mappings());
             names.survey_statics()
         };
-        (names.variables, names.objects) = rayon::join(others, || names.survey_heap());
+        (names.statics, names.objects) = rayon::join(others, || names.survey_heap());
         names
     }
 
@@ -148,7 +148,7 @@ impl<'a> ProcessNames<'a> {
     pub fn name_touch(&self, touch: Touch, class: ClassId) -> (Named, Verdict) {
         match self.class(class) {
             Class::Heap { .. } => touch.in_block(&self.objects[class.index()]),
-            Class::Static { start } => self.name_static(touch, *start, &self.variables[class.index()]),
+            Class::Static { start } => self.name_static(touch, class, *start),
             // A sample has this class when its instruction overwrote the pointer.
             Class::Overflow if self.namer.mode == Mode::Sample => (touch.by_code(), Verdict::Untested),
             Class::Overflow => (touch.by_code().or_unknown(UnknownReason::Overflow), Verdict::Untested),
@@ -157,7 +157,7 @@ impl<'a> ProcessNames<'a> {
         }
     }
 
-    fn name_static(&self, touch: Touch, start: FileAddr, known: &[Global]) -> (Named, Verdict) {
+    fn name_static(&self, touch: Touch, class: ClassId, start: FileAddr) -> (Named, Verdict) {
         let address = |offset: u64| start.address.wrapping_add(offset);
         let offsets =
             Offsets { first: address(touch.offsets.first), last: address(touch.offsets.last), ..touch.offsets };
@@ -166,11 +166,10 @@ impl<'a> ProcessNames<'a> {
             Some(root) => Touch { offsets, ..touch }.in_variable(root, &global.name),
             None => (touch.by_code().or_unknown(UnknownReason::NoDebugInfo), Verdict::Untested),
         };
-        let nearest = known[..known.partition_point(|global| global.bytes.start <= offsets.first)].last();
-        if let Some(global) = nearest.filter(|global| global.bytes.contains(&offsets.first)) {
+        if let Some(global) = self.statics[class.index()].variable_at(offsets.first) {
             return in_variable(global);
         }
-        let by_code = match self.data_at(start, touch.offsets.first) {
+        let by_code = match self.data_at(Spot { class, offset: touch.offsets.first }) {
             Data::Variable(global) => return in_variable(&global),
             Data::Compiler => (start.module)
                 .and_then(|module| self.modules[module.index()].table_words(offsets.first, offsets.last))
@@ -180,9 +179,19 @@ impl<'a> ProcessNames<'a> {
         (by_code, Verdict::Untested)
     }
 
-    pub fn data_at(&self, start: FileAddr, offset: u64) -> Data {
-        let module = start.module.map(|module| &self.modules[module.index()]);
-        module.map_or(Data::Unknown, |module| module.data_at(start.address.wrapping_add(offset)))
+    /// Unknown unless the spot is in static data.
+    pub fn data_at(&self, spot: Spot) -> Data {
+        let Class::Static { start } = self.class(spot.class) else { return Data::Unknown };
+        let (known, address) = (&self.statics[spot.class.index()], start.address.wrapping_add(spot.offset));
+        match known.variable_at(address) {
+            Some(global) => Data::Variable(global.clone()),
+            None if known.compiler_data.binary_search(&address).is_ok() => Data::Compiler,
+            None => self.read_data(start.module, address),
+        }
+    }
+
+    pub fn read_data(&self, module: Option<ModuleId>, address: u64) -> Data {
+        module.map_or(Data::Unknown, |module| self.modules[module.index()].data_at(address))
     }
 
     /// The type of a class's blocks, or of their elements.

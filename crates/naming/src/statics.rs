@@ -17,12 +17,28 @@ pub(crate) enum Data {
     Unknown,
 }
 
+#[derive(Clone)]
 pub(crate) struct Global {
     pub name: Arc<str>,
     /// Addresses in the module's file.
     pub bytes: Range<u64>,
     /// The type, or its elements, at those addresses. `None` when only a symbol tells of the variable.
     pub root: Option<Root>,
+}
+
+/// What lies at the accessed addresses of one class, in their order.
+#[derive(Default)]
+pub(crate) struct Accessed {
+    pub variables: Vec<Global>,
+    /// What a compiler or a linker made.
+    pub compiler_data: Vec<u64>,
+}
+
+impl Accessed {
+    pub fn variable_at(&self, address: u64) -> Option<&Global> {
+        let before = &self.variables[..self.variables.partition_point(|global| global.bytes.start <= address)];
+        before.last().filter(|global| global.bytes.contains(&address))
+    }
 }
 
 impl ModuleNames {

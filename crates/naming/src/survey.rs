@@ -3,7 +3,7 @@
 use crate::object::{Object, Survey};
 use crate::process::ProcessNames;
 use crate::root::Root;
-use crate::statics::{Data, Global};
+use crate::statics::{Accessed, Data};
 use crate::types::Ty;
 use memops_observed::{CallId, Class};
 use memops_profile::TypeId;
@@ -36,11 +36,11 @@ impl ProcessNames<'_> {
             let Some(skipped) = result.returned else { break };
             header += skipped;
         }
-        self.by_class.visit(index, |tally| {
+        for tally in self.by_class.get(index) {
             if let Some(claim) = self.testimony(tally.site).claim() {
-                survey.add(claim, tally);
+                survey.add(claim, &tally);
             }
-        });
+        }
         survey.finish()
     }
 
@@ -87,29 +87,31 @@ impl ProcessNames<'_> {
         counts
     }
 
-    /// For each class, the variables in it that were accessed, in address order.
-    pub fn survey_statics(&self) -> Vec<Vec<Global>> {
-        let variables_in = |(at, class): (usize, &Class)| {
-            let Class::Static { start } = class else { return Vec::new() };
+    /// By class.
+    pub fn survey_statics(&self) -> Vec<Accessed> {
+        let accessed_in = |(at, class): (usize, &Class)| {
+            let mut found = Accessed::default();
+            let Class::Static { start } = class else { return found };
             let mut offsets: Vec<_> = self.by_class.get(at).map(|tally| tally.offsets.first).collect();
             offsets.sort_unstable();
             offsets.dedup();
-            let mut found: Vec<Global> = Vec::new();
-            for offset in offsets {
-                if found.last().is_none_or(|last| !last.bytes.contains(&start.address.wrapping_add(offset)))
-                    && let Data::Variable(global) = self.data_at(*start, offset)
-                {
-                    found.push(global);
+            for address in offsets.into_iter().map(|offset| start.address.wrapping_add(offset)) {
+                if found.variables.last().is_none_or(|last| !last.bytes.contains(&address)) {
+                    match self.read_data(start.module, address) {
+                        Data::Variable(global) => found.variables.push(global),
+                        Data::Compiler => found.compiler_data.push(address),
+                        Data::Unknown => {}
+                    }
                 }
             }
             found
         };
-        self.observation.classes.par_iter().enumerate().with_max_len(8).map(variables_in).collect()
+        self.observation.classes.par_iter().enumerate().with_max_len(8).map(accessed_in).collect()
     }
 
     fn accessed_variables(&self) -> Vec<Root> {
         let mut roots = FxHashMap::default();
-        for (class, variables) in self.observation.classes.iter().zip(&self.variables) {
+        for (class, Accessed { variables, .. }) in self.observation.classes.iter().zip(&self.statics) {
             let Class::Static { start } = class else { continue };
             roots
                 .extend(variables.iter().filter_map(|global| Some(((start.module, global.bytes.start), global.root?))));

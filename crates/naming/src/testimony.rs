@@ -1,6 +1,7 @@
 //! The questions that the join asks of a module's code.
 
 use crate::claim::{Claim, SILENCE, Testimony, reconcile};
+use crate::lock;
 use crate::locks::is_lock_function;
 use crate::modules::ModuleNames;
 use crate::types::Ty;
@@ -22,7 +23,14 @@ impl ModuleNames {
     /// Like the types in it, a testimony is never freed.
     pub fn testimony(&self, address: u64, operand: Operand) -> &'static Testimony {
         let Some(debug) = self.debug().filter(|debug| debug.has_debug_info()) else { return &SILENCE };
-        self.testimonies.get((address, operand), || Box::leak(Box::new(self.question(debug, address, operand))))
+        self.testimonies.get((address, operand), || {
+            let (testimony, mut distinct) = (self.question(debug, address, operand), lock(&self.distinct_testimonies));
+            distinct.get(&testimony).copied().unwrap_or_else(|| {
+                let new = &*Box::leak(Box::new(testimony));
+                distinct.insert(new);
+                new
+            })
+        })
     }
 
     fn question(&self, debug: &debuginfo::Module, address: u64, operand: Operand) -> Testimony {

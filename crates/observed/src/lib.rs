@@ -64,6 +64,15 @@ pub struct Module {
     pub contents: Option<PathBuf>,
 }
 
+/// Addresses of a module's file that a running process has come to.
+#[derive(Clone, Debug, Default)]
+pub struct Reached {
+    /// Places in the code that access memory.
+    pub code: Vec<(u64, Operand)>,
+    /// Some of the static data that it accessed.
+    pub data: Vec<u64>,
+}
+
 /// An address as the module's ELF file gives it, or as the process does when there is no module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FileAddr {

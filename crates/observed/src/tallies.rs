@@ -13,6 +13,7 @@ pub struct Offsets {
 }
 
 impl Offsets {
+    #[inline]
     pub fn single(offset: u64) -> Self {
         Self { first: offset, last: offset, stride: 0 }
     }

@@ -18,6 +18,7 @@ pub struct Counts {
 }
 
 impl std::ops::AddAssign for Counts {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
         self.reads = self.reads.saturating_add(other.reads);
         self.writes = self.writes.saturating_add(other.writes);

@@ -24,6 +24,7 @@ pub fn record(options: Options, sink: Arc<dyn Sink>) -> Result<Outcome, Error> {
     let child = Paused::fork(&program, &options.command, &inherited)?;
     process::adopt_orphans();
     process::raise_file_limit();
+    memops_sys::heap::favour_reuse();
     process::fit_address_space();
 
     let (pid, session) = (child.pid, Session::new(options, sink));

@@ -29,7 +29,7 @@ mod x86;
 pub use error::Error;
 pub use launch::record;
 
-use memops_observed::{Module, Observation};
+use memops_observed::{Module, Observation, Reached};
 use memops_profile::{CacheGeometry, Identity, Profile};
 use std::ffi::OsString;
 
@@ -58,8 +58,8 @@ pub struct Allocator {
 pub trait Sink: Send + Sync {
     /// Some process has loaded this module.
     fn loaded(&self, module: &Module);
-    /// A process has reached these instructions of a module, which access memory.
-    fn translated(&self, module: &Module, addresses: Vec<u64>);
+    /// A running process has come to more of a module.
+    fn reached(&self, module: &Module, reached: Reached);
     fn observed(&self, observation: Observation);
     /// The command has ended, and only work on the recording is left.
     fn command_ended(&self);

@@ -135,11 +135,12 @@ impl Watcher {
         }
         segment.release(offset_of!(Header, listener));
         shared::wake(&mailbox.answered);
-        drop(segment);
         if self.identity.pid != 0 {
             self.identity.end_ns = self.end_ns();
             let (observation, session) = (harvest::observe(&self), self.session.clone());
             drop(self);
+            // The kernel takes milliseconds to free it.
+            rayon::spawn(|| drop(segment));
             session.hand_in(observation);
         }
     }

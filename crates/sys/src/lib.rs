@@ -2,6 +2,8 @@
 #![allow(unsafe_code)]
 
 pub mod file;
+pub mod heap;
+pub mod lasting;
 pub mod pages;
 pub mod perf;
 pub mod process;

@@ -38,6 +38,7 @@ impl Lines {
             let file = if row.end_sequence() { GAP } else { row.file_index() as u32 };
             sequence.push(Row { address: row.address(), file, line: row.line().map_or(0, |line| line.get() as u32) });
             if row.end_sequence() {
+                sequence.dedup_by_key(|row| (row.file, row.line));
                 if sequence[0].address >= dwarf.first_code {
                     rows.extend_from_slice(&sequence);
                 }
@@ -45,6 +46,7 @@ impl Lines {
             }
         }
         rows.sort_by_key(|row| (row.address, row.file != GAP));
+        rows.shrink_to_fit();
         let header = program.header();
         let path = |number| {
             let file = header.file(number)?;

@@ -254,6 +254,8 @@ impl Pass<'_> {
                 history[index].push((point, value));
             }
         }
+        history.iter_mut().for_each(Vec::shrink_to_fit);
+        self.machine.values.nodes.shrink_to_fit();
         Trace { values: self.machine.values, touches: self.touches, history, at_entry: self.at_entry }
     }
 }

@@ -91,7 +91,8 @@ fn what_the_code_says(folder: &Folder, store: Option<&Path>, step: usize) -> Vec
             let found = module.evidence(address, operand);
             (describe(found.pointees), found.kind, found.value_pointee.map(name), found.displacement)
         });
-        format!("{operands:?} {:?} {:?}", describe(module.call_result(address)), module.returns_call_result(address))
+        let result = (describe(module.call_result(address)), module.returns_call_result(address));
+        format!("{operands:?} {result:?} {} {:?}", module.describes(address), module.frames(address))
     };
     let said = section(&folder.path("program"), ".text").step_by(step).map(at).collect();
     module.keep_answers();
@@ -105,7 +106,7 @@ fn kept_answers_equal_fresh_ones_and_grow_with_the_questions() {
     folder.run("gcc -O2 -g -Dmain=unused -c many.c");
     folder.run("gcc -O2 -g many.o @flow.c -o program");
     let (store, expected) = (folder.path("store"), what_the_code_says(&folder, None, 1));
-    for part in ["vertex", "own_slot", "stride: 16", "Some(0)"] {
+    for part in ["vertex", "own_slot", "stride: 16", "Some(0)", "true [Frame", "false [Frame", "flow.c"] {
         assert!(expected.iter().any(|answer| answer.contains(part)), "{part}");
     }
     what_the_code_says(&folder, Some(&store), 3);

@@ -5,7 +5,7 @@ use super::record::Args;
 use crate::progress::Progress;
 use anyhow::Result;
 use memops_naming::Namer;
-use memops_observed::{Module, Observation};
+use memops_observed::{Module, Observation, Reached};
 use memops_profile::{Mode, Profile, Run};
 use memops_record::{Options, Outcome, Sink};
 use std::sync::{Arc, Mutex};
@@ -37,8 +37,8 @@ impl Sink for Naming {
         self.namer.prefetch(module);
     }
 
-    fn translated(&self, module: &Module, addresses: Vec<u64>) {
-        self.namer.anticipate(module, addresses);
+    fn reached(&self, module: &Module, reached: Reached) {
+        self.namer.anticipate(module, reached);
     }
 
     fn observed(&self, observation: Observation) {

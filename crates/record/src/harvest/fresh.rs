@@ -1,7 +1,10 @@
-//! The code that a running process has reached so far.
+//! The code and the variables that a running process has reached so far.
 
 use super::Reader;
+use super::ids::{offset_in_class, operand_of};
 use crate::watcher::Watcher;
+use memops_observed::Reached;
+use memops_wire::{ClassKind, OFFSET_BITS};
 use std::time::Duration;
 
 /// What the sink has not heard of by the end of the process delays the recording.
@@ -9,28 +12,43 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(8);
 
 pub struct Fresh {
     next_site: u32,
+    next_point: u32,
     /// How long the next look can wait. It grows while the process reaches no new code.
     pub pause: Duration,
 }
 
 impl Fresh {
     pub fn new() -> Self {
-        Self { next_site: 0, pause: SHORTEST_PAUSE }
+        Self { next_site: 0, next_point: 0, pause: SHORTEST_PAUSE }
     }
 
-    /// Tells the sink of the sites that are new since the last time.
+    /// Tells the sink of what is new since the last time.
     pub fn announce(&mut self, watcher: &Watcher) {
         self.pause = self.pause.saturating_mul(2);
-        let mut by_module = vec![Vec::new(); watcher.modules.len()];
-        for site in Reader::of(watcher).records_from(|tables| &tables.sites, self.next_site) {
+        let (reader, mut by_module) = (Reader::of(watcher), vec![Reached::default(); watcher.modules.len()]);
+        let locate = |module: u32, address: u64| {
+            let index = (module as usize).checked_sub(1)?;
+            Some((index, address.wrapping_sub(watcher.modules.get(index)?.bias)))
+        };
+        for site in reader.records_from(|tables| &tables.sites, self.next_site) {
             (self.next_site, self.pause) = (self.next_site + 1, SHORTEST_PAUSE);
-            let index = (site.module as usize).wrapping_sub(1);
-            if let Some(loaded) = watcher.modules.get(index) {
-                by_module[index].push(site.pc.wrapping_sub(loaded.bias));
+            if let (Some((module, address)), Some(operand)) = (locate(site.module, site.pc), operand_of(&site)) {
+                by_module[module].code.push((address, operand));
             }
         }
-        for (loaded, addresses) in watcher.modules.iter().zip(by_module).filter(|module| !module.1.is_empty()) {
-            watcher.session.sink.translated(&loaded.binary.module, addresses);
+        for point in reader.records_from(|tables| &tables.points, self.next_point) {
+            self.next_point += 1;
+            if let Some(class) = reader.record(|tables| &tables.classes, (point.cell >> OFFSET_BITS) as u32)
+                && class.kind == ClassKind::Static as u32
+                && let Some((module, start)) = locate(class.owner, class.value)
+            {
+                by_module[module].data.push(start.wrapping_add(offset_in_class(point.cell)));
+            }
+        }
+        for (loaded, reached) in watcher.modules.iter().zip(by_module) {
+            if !(reached.code.is_empty() && reached.data.is_empty()) {
+                watcher.session.sink.reached(&loaded.binary.module, reached);
+            }
         }
     }
 }

@@ -69,15 +69,7 @@ impl<'a> Ids<'a> {
 
     fn add_site(&mut self, site: u32) -> Option<u32> {
         let record = self.reader.record(|tables| &tables.sites, site).filter(|_| site != 0)?;
-        let operand = match wire::Operand::from_number(record.operand)? {
-            wire::Operand::Memory => Operand::Memory,
-            wire::Operand::StringSource => Operand::StringSource,
-            wire::Operand::StringDestination => Operand::StringDestination,
-            wire::Operand::SystemCall => Operand::SystemCall,
-            wire::Operand::Argument0 => Operand::CallArgument(0),
-            wire::Operand::Argument1 => Operand::CallArgument(1),
-            wire::Operand::Argument2 => Operand::CallArgument(2),
-        };
+        let operand = operand_of(&record)?;
         let code = self.address(record.module, record.pc);
         self.site_records.push(record);
         Some(self.sites.add(site, &mut self.observation.sites, Site { code, operand }))
@@ -129,8 +121,23 @@ impl<'a> Ids<'a> {
 
     #[inline]
     pub fn spot(&mut self, cell: u64) -> Option<Spot> {
-        let class = (cell >> OFFSET_BITS) as u32;
-        let offset = if class < wire::MAPPED_CLASSES { cell } else { cell % (1 << OFFSET_BITS) };
-        Some(Spot { class: self.class(class)?, offset })
+        Some(Spot { class: self.class((cell >> OFFSET_BITS) as u32)?, offset: offset_in_class(cell) })
     }
+}
+
+pub fn operand_of(site: &wire::Site) -> Option<Operand> {
+    Some(match wire::Operand::from_number(site.operand)? {
+        wire::Operand::Memory => Operand::Memory,
+        wire::Operand::StringSource => Operand::StringSource,
+        wire::Operand::StringDestination => Operand::StringDestination,
+        wire::Operand::SystemCall => Operand::SystemCall,
+        wire::Operand::Argument0 => Operand::CallArgument(0),
+        wire::Operand::Argument1 => Operand::CallArgument(1),
+        wire::Operand::Argument2 => Operand::CallArgument(2),
+    })
+}
+
+/// In mapped memory, that is the address.
+pub fn offset_in_class(cell: u64) -> u64 {
+    if cell >> OFFSET_BITS < wire::MAPPED_CLASSES.into() { cell } else { cell % (1 << OFFSET_BITS) }
 }

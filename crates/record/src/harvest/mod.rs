@@ -63,9 +63,15 @@ pub fn observe(watcher: &Watcher) -> Observation {
     let reader = Reader::of(watcher);
     let (session, clock) = (&watcher.session, watcher.session.clock());
     let mut ids = Ids::new(&reader, &watcher.modules);
-    let mut usage = session.options.count_accesses.then(heap::Usage::default);
-    tallies::collect(&reader, &mut ids, usage.as_mut());
-    heap::add_blocks(&reader, &mut ids, clock, usage);
+    let mut windows = None;
+    rayon::in_place_scope(|scope| {
+        if session.options.count_accesses && session.options.cache.is_some() {
+            scope.spawn(|_| windows = Some(advice::Windows::read(&reader)));
+        }
+        let mut usage = session.options.count_accesses.then(heap::Usage::default);
+        tallies::collect(&reader, &mut ids, usage.as_mut());
+        heap::add_blocks(&reader, &mut ids, clock, usage);
+    });
 
     let mut events = HeapEvents {
         peak_ns: clock.time_ns(reader.header().heap.peak_tick.load(Relaxed)),
@@ -93,7 +99,7 @@ pub fn observe(watcher: &Watcher) -> Observation {
         locks: locks::collect(&reader, &mut ids, watcher),
         malloc: malloc::collect(&reader, &mut ids, watcher),
         sharing: sharing::collect(&reader, &mut ids, watcher),
-        advice: advice::collect(&reader, &mut ids, watcher),
+        advice: windows.map(|windows| windows.renumbered(&mut ids)),
         incidents,
         ..ids.observation
     }

@@ -54,19 +54,17 @@ const HAS_COUNT: u16 = 8;
 const HAS_VARIABLE: u16 = 16;
 const THREAD_LOCAL: u16 = 32;
 
-pub(crate) struct Kept {
+pub(crate) struct Answers {
     slot: Slot,
     /// Sorted by their keys.
     old: &'static [Row],
     new: Mutex<Vec<Row>>,
 }
 
-impl Kept {
-    /// `None` when nothing is kept for this module.
-    pub fn load(image: &Image) -> Option<Self> {
-        let slot = image.dwarf()?.slot(("answers", image.file.stamp))?;
+impl Answers {
+    pub fn load(slot: Slot) -> Self {
         let old = slot.get().and_then(|bytes| <[Row]>::try_ref_from_bytes(bytes).ok()).unwrap_or_default();
-        Some(Self { slot, old, new: Mutex::default() })
+        Self { slot, old, new: Mutex::default() }
     }
 
     fn rows_from(&self, address: u64, question: u16) -> impl Iterator<Item = &Row> {
@@ -119,13 +117,12 @@ impl Kept {
         Some(())
     }
 
-    /// Of runs that end together, one's additions are lost, and a later run makes them again.
     pub fn save(&self) {
         let mut rows = std::mem::take(&mut *self.new.lock().unwrap_or_else(PoisonError::into_inner));
         if !rows.is_empty() {
             let key = |row: &Row| (row.address, row.question, row.position);
             rows.extend(self.old);
-            rows.sort_by_key(key);
+            rows.sort_unstable_by_key(key);
             rows.dedup_by_key(|row| key(row));
             self.slot.put(rows.as_bytes());
         }
