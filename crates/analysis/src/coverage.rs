@@ -2,7 +2,7 @@
 
 use crate::Measured;
 use crate::words::total;
-use memops_profile::{Access, Profile, Subject, UnknownReason};
+use memops_profile::{Access, Counts, Profile, Subject, UnknownReason};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -61,6 +61,13 @@ impl Coverage {
         let is_missing = |reason: &&Reason| reason.reason == UnknownReason::NoDebugInfo;
         self.reasons.iter().find(is_missing).is_some_and(|reason| reason.accesses > self.accesses / 2)
     }
+}
+
+/// Of all accesses, named or not.
+pub fn all_counts(profile: &Profile) -> Counts {
+    let mut counts = Counts::default();
+    accesses(profile).for_each(|access| counts += access.counts);
+    counts
 }
 
 /// The accesses of every process.

@@ -6,17 +6,10 @@ use serde::Serialize;
 use std::cmp::Reverse;
 
 /// Gives nothing where the recording lacks its data, or where the cost is too small to be worth a reader's time.
-pub type FindingSource = for<'a> fn(&'a Profile, &Query) -> Vec<Finding<'a>>;
+type FindingSource = for<'a> fn(&'a Profile, &Query) -> Vec<Finding<'a>>;
 
-pub const SOURCES: &[FindingSource] = &[
-    // One line for each view.
-    heap::findings,
-    leaks::findings,
-    locks::findings,
-    malloc::findings,
-    sharing::findings,
-    advice::findings,
-];
+const SOURCES: &[FindingSource] =
+    &[heap::findings, leaks::findings, locks::findings, malloc::findings, sharing::findings, advice::findings];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]

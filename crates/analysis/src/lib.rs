@@ -2,7 +2,7 @@
 //!
 //! A view is a module with `pub fn view(&Profile, &Query) -> Result<V, Error>`, where `V` serializes to the view's
 //! JSON and has every entry, in order; the presenter cuts it. A view with something to say in the summary also has
-//! `findings`, listed in [`findings::SOURCES`].
+//! `findings`, listed in `findings::SOURCES`.
 
 pub mod advice;
 pub mod check;

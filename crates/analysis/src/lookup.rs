@@ -1,6 +1,6 @@
 //! From the name that a user typed to the types that it means.
 
-use crate::{Error, Measured, coverage, names};
+use crate::{Error, Measured, Query, coverage, names};
 use memops_profile::{FieldRole, Mode, Profile, Subject, Type, TypeId};
 use rustc_hash::FxHashSet;
 
@@ -17,6 +17,11 @@ pub fn find_types(profile: &Profile, name: &str) -> Result<Vec<TypeId>, Error> {
     let best = ranked.iter().map(|(rank, _)| *rank).min();
     let best = best.ok_or_else(|| no_such_type(profile, name))?;
     Ok(ranked.into_iter().filter(|(rank, _)| *rank == best).map(|(_, id)| id).collect())
+}
+
+/// The records that a query is narrowed to, if it is.
+pub(crate) fn chosen_types(profile: &Profile, query: &Query) -> Result<Option<Vec<TypeId>>, Error> {
+    query.type_name.as_deref().map(|name| find_types(profile, name)).transpose()
 }
 
 fn records(profile: &Profile) -> impl Iterator<Item = (TypeId, &Type)> {

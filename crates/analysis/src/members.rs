@@ -51,7 +51,7 @@ pub(crate) fn view_where<'a>(
     require_mode(profile, "accesses to members", &[Mode::Exact, Mode::Sample])?;
     let measured = Measured::of(profile);
     let (sorted_by, key) = measured.sort_key(query)?;
-    let only = query.type_name.as_deref().map(|name| lookup::find_types(profile, name)).transpose()?;
+    let only = lookup::chosen_types(profile, query)?;
     let mut subjects: FxHashMap<&Subject, Vec<&Access>> = FxHashMap::default();
     coverage::accesses(profile).for_each(|access| subjects.entry(&access.subject).or_default().push(access));
     let mut members: Vec<_> = (by_place(profile, &subjects, only.as_deref()).into_iter())

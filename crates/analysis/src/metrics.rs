@@ -5,7 +5,7 @@ use crate::{
     Error, Measured, Query, Tally, TallyKey, coverage, heap, leaks, locks, lookup, quantity, require_mode, sharing,
     types,
 };
-use memops_profile::{Counts, Mode, Profile};
+use memops_profile::{Mode, Profile};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -97,11 +97,12 @@ fn lock_wait(profile: &Profile, query: &Query) -> Result<u64, Error> {
 
 fn counted(profile: &Profile, query: &Query, key: TallyKey) -> Result<u64, Error> {
     require_mode(profile, "every access", &[Mode::Exact])?;
-    let mut counts = Counts::default();
-    coverage::accesses(profile).for_each(|access| counts += access.counts);
+    let counts = coverage::all_counts(profile);
     let all = key(&Measured::of(profile).tally(counts)).ok_or_else(|| Error::no_cache_model("misses or transfers"))?;
     let Some(name) = &query.type_name else { return Ok(all) };
     Ok(total(
-        types::summed(profile, &lookup::find_types(profile, name)?).iter().filter_map(|layout| key(&layout.tally)),
+        types::summed_counts(profile, &lookup::find_types(profile, name)?)
+            .iter()
+            .filter_map(|layout| key(&layout.tally)),
     ))
 }

@@ -1,5 +1,6 @@
 //! What the user asked of a view, and why a view may have no answer.
 
+use crate::Stack;
 use crate::suppressions::Suppressions;
 use crate::tree::Direction;
 use memops_profile::{Mode, Profile};
@@ -26,6 +27,10 @@ impl Query {
         let normal = wanted.to_lowercase().replace('-', "_");
         let unknown = || Error::NoSuchKey { key: wanted.clone(), known: keys.iter().map(|key| key.0).collect() };
         keys.iter().copied().find(|(name, _)| *name == normal).ok_or_else(unknown)
+    }
+
+    pub fn lets_stack_through(&self, stack: Stack) -> bool {
+        self.filter.as_ref().is_none_or(|filter| stack.mentions(filter))
     }
 
     pub fn lets_through(&self, text: &str) -> bool {

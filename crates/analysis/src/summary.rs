@@ -6,7 +6,7 @@ use crate::heap::{self, Blocks};
 use crate::members::{self, Member};
 use crate::words::{share, total};
 use crate::{Error, Measured, Query, Stack, Tally, cpu, leaks, linker};
-use memops_profile::{Counts, Identity, Mode, Profile, Sampling};
+use memops_profile::{Identity, Mode, Profile, Sampling};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -84,8 +84,7 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Summary<'a>, Erro
 /// All but the findings.
 fn figures<'a>(profile: &'a Profile, query: &Query) -> Summary<'a> {
     let measured = Measured::of(profile);
-    let mut counts = Counts::default();
-    coverage::accesses(profile).for_each(|access| counts += access.counts);
+    let counts = coverage::all_counts(profile);
     let by_linker = linker::heat(profile);
     let by_program = measured.heat(counts).saturating_sub(by_linker);
     let is_notable = |tally: Tally| {

@@ -34,7 +34,7 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<Unknown<'a>, Erro
     for access in coverage::accesses(profile) {
         let Some(reason) = profile.unknown_reason(access) else { continue };
         let stack = Stack::new(profile, access.code);
-        if query.filter.as_ref().is_none_or(|text| stack.mentions(text)) {
+        if query.lets_stack_through(stack) {
             let frame = stack.source().map(|source| source.0);
             let function = frame.and_then(|frame| frame.function.as_deref());
             let module = frame.and_then(|frame| frame.module.as_deref());

@@ -170,5 +170,5 @@ fn cpu_stacks<'a>(profile: &'a Profile, query: &Query) -> Result<Vec<Row<'a>>, E
     require_mode(profile, "CPU time", &[Mode::Sample])?;
     let stacks = profile.processes.iter().flat_map(|process| &process.cpu);
     let rows = stacks.map(|entry| (Stack::new(profile, entry.stack), None, vec![Some(entry.samples)]));
-    Ok(rows.filter(|(stack, ..)| query.filter.as_ref().is_none_or(|text| stack.mentions(text))).collect())
+    Ok(rows.filter(|(stack, ..)| query.lets_stack_through(*stack)).collect())
 }

@@ -1,4 +1,4 @@
-//! Numbers as people read them.
+//! Numbers, lists and commands as people read them.
 
 use crate::names;
 
@@ -59,6 +59,18 @@ pub fn plural(value: u64, noun: &str) -> String {
         _ => "s",
     };
     format!("{} {noun}{ending}", if value < 1_000_000 { exact(value) } else { count(value) })
+}
+
+/// `a, b and c`, or `a, b, c and 5 more`.
+pub(crate) fn list(items: impl IntoIterator<Item = String>) -> String {
+    const SHOWN: usize = 4;
+    let mut items: Vec<_> = items.into_iter().collect();
+    if items.len() > SHOWN {
+        let more = items.split_off(SHOWN - 1).len();
+        items.push(format!("{more} more"));
+    }
+    let last = items.pop().unwrap_or_default();
+    if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
 }
 
 pub fn program(command: &[String]) -> &str {

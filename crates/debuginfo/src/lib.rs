@@ -30,6 +30,5 @@ pub use demangle::demangle;
 pub use evidence::{Evidence, Index, Operand, OperandKind, Pointee, Source};
 pub use finder::Finder;
 pub use layout::{Bits, Field, FieldRole, Language, RecordKind, ScalarKind, Shape, Type, TypeId};
-pub use memops_sys::lasting::release_pages;
 pub use module::{Error, Frame, Module, Static, Variable};
 pub use tables::Table;

@@ -52,7 +52,7 @@ pub struct Variable {
 
 /// An ELF file and its debug info.
 ///
-/// Opening is cheap. Units, functions and types are read when a query first needs them, and kept. Any number of
+/// Opening is cheap. Units, functions and types are read when a query first needs them. Any number of
 /// threads may ask at once. The files stay mapped for the life of the process, so open each module once.
 pub struct Module {
     pub(crate) image: Image,
@@ -195,7 +195,7 @@ impl Module {
 
     /// What the code says about the memory that `operand` of the instruction at `address` reaches.
     ///
-    /// The first question about a function analyses all of it, so ask about one function from one thread.
+    /// The first question about a function analyses all of it, so ask about one function at a time, from one thread.
     pub fn evidence(&self, address: u64, operand: Operand) -> Evidence {
         if !self.has_debug_info() {
             return Evidence::default();

@@ -6,14 +6,13 @@ use crate::modules::ModuleNames;
 use crate::statics::Data;
 use crate::tables::Tables;
 use crate::testimony::is_call;
-use memops_debuginfo::release_pages;
 use memops_observed::{Module, Operand, Reached};
 use memops_profile::Mode;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-/// How often the pages of debug files are given up, of which few are read twice.
+/// How often memory is given back: the pages of debug files, of which few are read twice, and what analyses left.
 const RELEASE_INTERVAL: Duration = Duration::from_millis(250);
 
 type Batch = (Arc<ModuleNames>, Reached);
@@ -53,7 +52,8 @@ fn serve(work: &Receiver<Batch>, tables: Option<&Mutex<Tables>>) {
             read_variables(&names, reached.data);
         }
         if released.elapsed() > RELEASE_INTERVAL {
-            release_pages();
+            memops_sys::lasting::release_pages();
+            memops_sys::heap::trim();
             released = Instant::now();
         }
     }

@@ -47,13 +47,17 @@ impl ProcessNames<'_> {
                 _ => None,
             };
             let ty = self.class_type(part.class).map(|ty| self.type_id(ty));
-            let empty = LeakGroup { state: part.state, stack, ty, blocks: 0, bytes: 0, held_by: Vec::new() };
-            let group = groups.entry((part.state, stack, ty)).or_insert(empty);
-            group.blocks += part.blocks;
-            group.bytes += part.bytes;
-            if group.held_by.is_empty() {
-                group.held_by = part.held_by.iter().map(|&spot| self.holder(spot)).collect();
-            }
+            let (state, blocks, bytes) = (part.state, part.blocks, part.bytes);
+            let held_by = part.held_by.iter().map(|&spot| self.holder(spot)).collect();
+            let empty = LeakGroup { state, stack, ty, blocks: 0, bytes: 0, held_by: Vec::new() };
+            groups.entry((state, stack, ty)).or_insert(empty).absorb(LeakGroup {
+                state,
+                stack,
+                ty,
+                blocks,
+                bytes,
+                held_by,
+            });
         }
         Some(Leaks { groups: groups.into_values().collect() })
     }

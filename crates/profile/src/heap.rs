@@ -112,6 +112,17 @@ pub enum Reachability {
     Reachable,
 }
 
+impl LeakGroup {
+    /// Adds more blocks of the same state, stack and type. The first path stays.
+    pub fn absorb(&mut self, more: Self) {
+        self.blocks = self.blocks.saturating_add(more.blocks);
+        self.bytes = self.bytes.saturating_add(more.bytes);
+        if self.held_by.is_empty() {
+            self.held_by = more.held_by;
+        }
+    }
+}
+
 impl HistogramRun {
     /// The histogram of two sets of blocks together. `None` unless the blocks have one size.
     pub fn sum(a: &[Self], b: &[Self]) -> Option<Vec<Self>> {

@@ -36,9 +36,10 @@ impl Pool {
             *self.accesses.entry((subject, code)).or_default() += counts;
         }
         for group in process.leaks.iter_mut().flat_map(|leaks| take(&mut leaks.groups)) {
-            let empty = || LeakGroup { blocks: 0, bytes: 0, ..group.clone() };
-            let sum = self.leaks.entry((group.state, group.stack, group.ty)).or_insert_with(empty);
-            (sum.blocks, sum.bytes) = (sum.blocks.saturating_add(group.blocks), sum.bytes.saturating_add(group.bytes));
+            match self.leaks.get_mut(&(group.state, group.stack, group.ty)) {
+                Some(sum) => sum.absorb(group),
+                None => drop(self.leaks.insert((group.state, group.stack, group.ty), group)),
+            }
         }
         // A program with no scan keeps its sites, which say whether it needed one.
         if let (Some(heap), Some(_)) = (&mut process.heap, &process.leaks) {

@@ -66,7 +66,10 @@ impl Attempt {
             }
             let _ = tracee.detach(Stop::Exec);
             match injected {
-                Ok(watcher) => (drop(results), watcher.run()).1,
+                Ok(watcher) => {
+                    drop(results);
+                    watcher.run();
+                }
                 Err(error) => drop(results.send(Err(error))),
             }
         });

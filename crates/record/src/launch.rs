@@ -29,7 +29,10 @@ pub fn record(options: Options, sink: Arc<dyn Sink>) -> Result<Outcome, Error> {
 
     let (pid, session) = (child.pid, Session::new(options, sink));
     let attempt = match command::gains_privileges(&program) {
-        true => (follow::runs_natively(&session, &program.to_string_lossy(), follow::PRIVILEGED), None).1,
+        true => {
+            follow::runs_natively(&session, &program.to_string_lossy(), follow::PRIVILEGED);
+            None
+        }
         false => Some(Attempt::of_command(&session, pid).map_err(Error::Ptrace)?),
     };
     child.execute().map_err(|error| Error::Exec(program, error))?;

@@ -39,7 +39,8 @@ pub struct Options {
     /// `exact` mode, as opposed to `light`.
     pub count_accesses: bool,
     pub cache: Option<CacheGeometry>,
-    /// How many accesses each of two threads must make to a line for it to be shared, and the size of such a line.
+    /// How many accesses each of two threads must make to a line for it to be shared, and the size of such a line,
+    /// which is a power of two.
     pub sharing_threshold: u32,
     pub sharing_line_bytes: u32,
     /// Go on until every descendant has ended.

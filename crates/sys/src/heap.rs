@@ -22,3 +22,9 @@ pub fn favour_reuse() {
         unsafe { libc::mallopt(option, value) };
     }
 }
+
+/// Gives back the whole pages that are free, wherever in the heap they are.
+pub fn trim() {
+    // SAFETY: the call takes only a number.
+    unsafe { libc::malloc_trim(0) };
+}

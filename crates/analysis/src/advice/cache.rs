@@ -29,18 +29,18 @@ impl Cache {
     pub fn touch(&mut self, line: u64) -> (usize, bool) {
         let sets = self.hands.len() as u64;
         let set = if sets & (sets - 1) == 0 { line & (sets - 1) } else { line % sets } as usize;
-        let (first, mut way) = (set * self.ways, 0);
+        let first = set * self.ways;
         let (lines, used) = (&mut self.lines[first..first + self.ways], &mut self.used[first..first + self.ways]);
-        while way < lines.len() {
-            if lines[way] == line {
-                used[way] = true;
-                return (first + way, false);
-            }
-            way += 1;
+        // A search that stopped at the line would mostly mispredict where.
+        let found = |found, (way, &held)| std::hint::select_unpredictable(held == line, way, found);
+        let way = lines.iter().enumerate().fold(usize::MAX, found);
+        if let Some(used) = used.get_mut(way) {
+            *used = true;
+            return (first + way, false);
         }
         let hand = &mut self.hands[set];
         loop {
-            way = *hand;
+            let way = *hand;
             *hand = if way + 1 == lines.len() { 0 } else { way + 1 };
             if !used[way] {
                 lines[way] = line;

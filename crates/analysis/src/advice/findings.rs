@@ -3,7 +3,7 @@
 use super::{Advice, Remedy, study};
 use crate::coverage::Coverage;
 use crate::findings::{Finding, FindingKind};
-use crate::sharing::list;
+use crate::words::list;
 use crate::{Query, cost, names, words};
 use memops_profile::{Mode, Profile};
 

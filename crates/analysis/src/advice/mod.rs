@@ -108,7 +108,7 @@ pub struct Proposal {
 /// The types with something to gain. With `-C`, that type in any case.
 pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<View<'a>, Error> {
     require_mode(profile, "what advice needs", &[Mode::Exact])?;
-    let chosen = query.type_name.as_deref().map(|name| lookup::find_types(profile, name)).transpose()?;
+    let chosen = lookup::chosen_types(profile, query)?;
     let mut advice = match &chosen {
         Some(ids) => study::chosen(profile, ids),
         None => study::promising(profile, REPLAYED_TYPES),

@@ -142,7 +142,7 @@ pub(crate) struct Selection<'q> {
 
 impl<'q> Selection<'q> {
     pub fn new(profile: &'q Profile, query: &'q Query) -> Result<Self, Error> {
-        let types = query.type_name.as_deref().map(|name| lookup::find_types(profile, name)).transpose()?;
+        let types = lookup::chosen_types(profile, query)?;
         Ok(Self { profile, types, text: query.filter.as_deref() })
     }
 
@@ -187,7 +187,7 @@ fn events<'a>(profile: &'a Profile, query: &Query, all: impl Iterator<Item = &'a
         sum.total = total([sum.total, entry.total]);
     }
     let mut events: Vec<_> = by_stack.into_values().collect();
-    events.retain(|entry| query.filter.as_ref().is_none_or(|text| entry.stack.mentions(text)));
+    events.retain(|entry| query.lets_stack_through(entry.stack));
     events.sort_by_key(|entry| Reverse(entry.total));
     events
 }

@@ -7,7 +7,7 @@ mod ledger;
 
 use crate::merge::{Ids, fold::fold};
 use crate::words::total;
-use crate::{Error, Query, Stack, require_mode};
+use crate::{Error, Query, require_mode};
 pub use events::{Cause, Firing, by_origin, describe};
 pub use findings::findings;
 pub use ledger::{Arena, Ledger, Pin};
@@ -79,9 +79,8 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<View<'a>, Error> 
     let mut advice = advice::all(largest, &causes, pinned_by.as_deref().unwrap_or_default());
     advice.extend(advice::on_waits(largest, arena_lock_wait_ns, profile.run.duration_ns));
     let waited = total(causes.iter().map(|cause| cause.wait_ns));
-    let is_wanted = |stack: Stack| query.filter.as_ref().is_none_or(|text| stack.mentions(text));
-    causes.retain(|cause| is_wanted(cause.stack));
-    pinned_by.iter_mut().for_each(|pins| pins.retain(|pin| is_wanted(pin.stack)));
+    causes.retain(|cause| query.lets_stack_through(cause.stack));
+    pinned_by.iter_mut().for_each(|pins| pins.retain(|pin| query.lets_stack_through(pin.stack)));
     Ok(View {
         source: if largest.probes { "probes" } else { "inferred" },
         allocator: largest.allocator,

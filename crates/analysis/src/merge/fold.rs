@@ -1,6 +1,7 @@
 //! Adds one process to the sum: `append` renumbers its entries, and `compact` adds up those that match.
 
 use super::tables::Ids;
+use memops_profile::locks::raise;
 use memops_profile::{
     Access, Heap, HeapSite, Incident, LeakGroup, LevelSamples, Process, Sampling, StackSamples, StackTotal, Subject,
 };
@@ -27,9 +28,9 @@ pub fn append(sum: &mut Process, process: Process, ids: &Ids) {
         cpu,
     } = process;
     sum.accesses.extend(accesses.into_iter().map(|access| renumber(access, ids)));
-    add(&mut sum.stack_accesses, stack_accesses);
+    raise(&mut sum.stack_accesses, stack_accesses);
     sum.agreement += agreement;
-    add(&mut sum.samples, samples);
+    raise(&mut sum.samples, samples);
     sum.cpu.extend(cpu.into_iter().map(|entry| StackSamples { stack: ids.stack(entry.stack), ..entry }));
     sum.objects.extend(objects.into_iter().map(|(ty, count)| (ids.ty(ty), count)));
     if let Some(heap) = heap {
@@ -58,32 +59,32 @@ pub fn append(sum: &mut Process, process: Process, ids: &Ids) {
 
 pub fn compact(sum: &mut Process) {
     fold(&mut sum.accesses, |access| (access.subject.clone(), access.code), |sum, more| sum.counts += more.counts);
-    fold(&mut sum.cpu, |entry| entry.stack, |sum, more| add(&mut sum.samples, more.samples));
-    fold(&mut sum.objects, |entry| entry.0, |sum, more| add(&mut sum.1, more.1));
+    fold(&mut sum.cpu, |entry| entry.stack, |sum, more| raise(&mut sum.samples, more.samples));
+    fold(&mut sum.objects, |entry| entry.0, |sum, more| raise(&mut sum.1, more.1));
     if let Some(heap) = &mut sum.heap {
         fold(&mut heap.sites, |site| (site.stack, site.ty), HeapSite::absorb);
         fold(&mut heap.copies, |entry| entry.stack, add_total);
         fold(&mut heap.ad_hoc, |entry| entry.stack, add_total);
     }
     if let Some(leaks) = &mut sum.leaks {
-        fold(&mut leaks.groups, |group| (group.state, group.stack, group.ty), add_leak);
+        fold(&mut leaks.groups, |group| (group.state, group.stack, group.ty), LeakGroup::absorb);
     }
     fold(
         &mut sum.incidents,
         |incident| (incident.text.clone(), incident.stack),
-        |sum, more| add(&mut sum.count, more.count),
+        |sum, more| raise(&mut sum.count, more.count),
     );
 }
 
 pub fn add_sampling(sum: &mut Sampling, more: &Sampling) {
-    add(&mut sum.lost, more.lost);
+    raise(&mut sum.lost, more.lost);
     sum.events.extend_from_slice(&more.events);
-    fold(&mut sum.events, |event| event.name.clone(), |sum, more| add(&mut sum.samples, more.samples));
+    fold(&mut sum.events, |event| event.name.clone(), |sum, more| raise(&mut sum.samples, more.samples));
     sum.levels.extend_from_slice(&more.levels);
     let add_level = |sum: &mut LevelSamples, more: LevelSamples| {
-        add(&mut sum.samples, more.samples);
-        add(&mut sum.latency, more.latency);
-        add(&mut sum.hitm, more.hitm);
+        raise(&mut sum.samples, more.samples);
+        raise(&mut sum.latency, more.latency);
+        raise(&mut sum.hitm, more.hitm);
     };
     fold(&mut sum.levels, |entry| entry.level, add_level);
     sum.levels.sort_by_key(|entry| entry.level);
@@ -101,10 +102,6 @@ pub(crate) fn fold<T, K: Eq + Hash>(entries: &mut Vec<T>, key: impl Fn(&T) -> K,
             }
         }
     }
-}
-
-pub(crate) fn add(sum: &mut u64, more: u64) {
-    *sum = sum.saturating_add(more);
 }
 
 fn renumber(mut access: Access, ids: &Ids) -> Access {
@@ -126,14 +123,6 @@ fn append_heap(sum: &mut Heap, heap: Heap, ids: &Ids) {
 }
 
 fn add_total(sum: &mut StackTotal, more: StackTotal) {
-    add(&mut sum.events, more.events);
-    add(&mut sum.total, more.total);
-}
-
-fn add_leak(sum: &mut LeakGroup, more: LeakGroup) {
-    add(&mut sum.blocks, more.blocks);
-    add(&mut sum.bytes, more.bytes);
-    if sum.held_by.is_empty() {
-        sum.held_by = more.held_by;
-    }
+    raise(&mut sum.events, more.events);
+    raise(&mut sum.total, more.total);
 }

@@ -38,7 +38,7 @@ fn finding(line: Line) -> Finding {
 impl Line<'_> {
     /// `stats::sent and stats::received share a cache line`.
     pub fn statement(&self) -> String {
-        let places = list(self.members.iter().map(|place| names::shorten(place, PLACE_WIDTH)));
+        let places = words::list(self.members.iter().map(|place| names::shorten(place, PLACE_WIDTH)));
         let lines =
             if self.instances == 1 { "a cache line".into() } else { words::plural(self.instances, "cache line") };
         match (self.kind, self.between) {
@@ -59,16 +59,4 @@ impl Line<'_> {
         };
         format!("{}, {amount}", words::plural(self.threads, "thread"))
     }
-}
-
-/// `a, b and c`, or `a, b, c and 5 more`.
-pub(crate) fn list(items: impl IntoIterator<Item = String>) -> String {
-    const SHOWN: usize = 4;
-    let mut items: Vec<_> = items.into_iter().collect();
-    if items.len() > SHOWN {
-        let more = items.split_off(SHOWN - 1).len();
-        items.push(format!("{more} more"));
-    }
-    let last = items.pop().unwrap_or_default();
-    if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
 }

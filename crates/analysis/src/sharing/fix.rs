@@ -1,7 +1,8 @@
 //! What to do about a shared line, in one sentence.
 
-use super::{Between, Kind, list, parting};
+use super::{Between, Kind, parting};
 use crate::names;
+use crate::words::list;
 use memops_profile::sharing::{Group, Part};
 use memops_profile::{Field, Language, Profile, Shape, TypeId};
 

@@ -4,7 +4,6 @@ mod findings;
 mod fix;
 
 pub use findings::findings;
-pub(crate) use findings::list;
 pub use memops_profile::sharing::{Between, Kind};
 
 use crate::merge::Ids;
@@ -105,7 +104,7 @@ pub fn view<'a>(profile: &'a Profile, query: &Query) -> Result<View<'a>, Error> 
         require_mode(profile, "sharing", &[Mode::Exact])?;
         return Err(Error::other("this recording has nothing on sharing", "record again in exact mode"));
     };
-    let only = query.type_name.as_deref().map(|name| lookup::find_types(profile, name)).transpose()?;
+    let only = lookup::chosen_types(profile, query)?;
     let is_chosen = |part: &Part| {
         let mut records = part.member.iter().flat_map(|(ty, path)| records_on(profile, *ty, path));
         query.lets_through(&part.place) && only.as_ref().is_none_or(|only| records.any(|(_, id)| only.contains(&id)))

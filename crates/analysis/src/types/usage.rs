@@ -54,6 +54,7 @@ pub enum Sources {
 /// The usage of each record that `wanted` accepts, given how deep it is embedded. A transparent wrapper is no level.
 pub fn gather(profile: &Profile, sources: Sources, wanted: impl Fn(usize, TypeId) -> bool) -> FxHashMap<TypeId, Usage> {
     let mut usages: FxHashMap<TypeId, Usage> = FxHashMap::default();
+    let wrappers: Vec<bool> = profile.types.iter().map(|ty| ty.wrapped().is_some()).collect();
     // For each depth, the first path that entered the object which the present path is in.
     let mut entered_by = Vec::new();
     for (number, access) in coverage::accesses(profile).enumerate() {
@@ -65,7 +66,7 @@ pub fn gather(profile: &Profile, sources: Sources, wanted: impl Fn(usize, TypeId
             entered_by.truncate(1 + path.iter().zip(previous).take_while(|(a, b)| a == b).count());
             entered_by.resize(path.len() + 1, index);
             let counts = if index == 0 { access.counts } else { without_misses(access.counts) };
-            let is_wrapper = |&(steps, id): &(usize, TypeId)| steps < path.len() && profile.ty(id).wrapped().is_some();
+            let is_wrapper = |&(steps, id): &(usize, TypeId)| steps < path.len() && wrappers[id.index()];
             let records = records_on(profile, *ty, path).filter(|record| !is_wrapper(record)).enumerate();
             for (_, (depth, id)) in records.filter(|&(nesting, (_, id))| wanted(nesting, id)) {
                 usages.entry(id).or_default().add(&path[depth..], (number, entered_by[depth]), code, counts);

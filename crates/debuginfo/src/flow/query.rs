@@ -228,9 +228,8 @@ impl Query<'_> {
         }
         let is_beaten = |&(own, rank): &(Located, Rank)| {
             let beats = |&(other, other_rank): &(Located, Rank)| match self.relation(&other.view, &own.view) {
-                Relation::Nested => false,
+                Relation::Nested | Relation::Shortens => false,
                 Relation::Extends => true,
-                Relation::Shortens => false,
                 Relation::Conflict => {
                     (types.is_record(other.view.ty) || !types.is_record(own.view.ty)) && other_rank < rank
                 }
@@ -277,8 +276,12 @@ impl Query<'_> {
         let types = self.types;
         let encloses = |outer: &View, inner: &View| {
             types.any_at(outer.ty, outer.offset, true, &mut |part, offset| {
-                let is_storage = matches!(types.get(part).shape, Shape::Array { element, .. } if types.is_scalar(element, ScalarKind::Byte));
-                (offset == inner.offset && types.same(part, inner.ty)) || (is_storage && types.size(part) >= types.size(inner.ty)) || (is_storage && types.is_open_ended(part))
+                let is_storage = match types.get(part).shape {
+                    Shape::Array { element, .. } => types.is_scalar(element, ScalarKind::Byte),
+                    _ => false,
+                };
+                offset == inner.offset && types.same(part, inner.ty)
+                    || is_storage && (types.size(part) >= types.size(inner.ty) || types.is_open_ended(part))
             })
         };
         let sees_all =

@@ -42,10 +42,8 @@ impl<'a> Ids<'a> {
         let mut observation = Observation::default();
         let mut id = |loaded: &Loaded| {
             let (known, module) = (&mut observation.modules, &loaded.binary.module);
-            let index = known
-                .iter()
-                .position(|other| other == module)
-                .unwrap_or_else(|| (known.len(), known.push(module.clone())).0);
+            let index = known.iter().position(|other| other == module).unwrap_or(known.len());
+            known.extend((index == known.len()).then(|| module.clone()));
             ModuleId(index as u32)
         };
         let modules = loaded.iter().map(&mut id).collect();

@@ -30,8 +30,8 @@ struct Collector<'a, 'b> {
 pub fn collect(reader: &Reader, ids: &mut Ids, watcher: &Watcher) -> Option<Locks> {
     let clock = watcher.session.clock();
     let mut collector = Collector { ids, watcher, clock, locks: Locks::default(), indexes: FxHashMap::default() };
-    let counted = reader.records(|tables| &tables.lock_counts).map(|counts| collector.add(&counts)).count();
-    if counted as u64 == reader.layout.lock_counts.capacity {
+    reader.records(|tables| &tables.lock_counts).for_each(|counts| _ = collector.add(&counts));
+    if reader.len(|tables| &tables.lock_counts) == reader.layout.lock_counts.capacity {
         watcher.session.missed(super::table_was_full(watcher, "locks", "some are not counted"));
     }
     let mut waits: Vec<_> = reader.records(|tables| &tables.lock_waits).collect();

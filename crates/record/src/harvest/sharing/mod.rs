@@ -29,7 +29,7 @@ pub fn collect(reader: &Reader, ids: &mut Ids, watcher: &Watcher) -> Option<Shar
     let threads: Vec<_> = reader.records(|tables| &tables.threads).collect();
     let (line_bytes, threshold) = (options.sharing_line_bytes, options.sharing_threshold);
     let rules = Rules::new(&threads, threshold, options.cache.is_some());
-    let line_of = |record: &LineUse| record.address / u64::from(line_bytes);
+    let line_of = |record: &LineUse| record.address >> line_bytes.ilog2();
     let is_used = |record: &LineUse| record.address != 0 && (record.thread as usize) < threads.len();
     let mut records: Vec<_> = reader.records(|tables| &tables.line_uses).filter(is_used).collect();
     records.sort_unstable_by_key(|record| (line_of(record), record.thread));
