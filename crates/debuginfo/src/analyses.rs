@@ -9,8 +9,11 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// Past this many instructions in all, the analyses that have gone unused longest are dropped.
 const MOST_STEPS: usize = 9_000;
+/// The same, once time matters more than memory.
+const MOST_STEPS_IN_HASTE: usize = 100_000;
 /// Once this many instructions of one function have been analysed again, it is kept for good, which bounds that work.
-const MOST_REPEATED_STEPS: usize = 20_000;
+/// So is one that would push out all the others.
+const MOST_REPEATED_STEPS: usize = 10_000;
 
 /// A function, by its description or else by the address of its symbol.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -32,6 +35,7 @@ struct State {
     droppable: Vec<(FunctionId, usize)>,
     steps: usize,
     questions: u64,
+    in_haste: bool,
 }
 
 #[derive(Default)]
@@ -44,6 +48,10 @@ struct Function {
 impl Analyses {
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn hasten(&self) {
+        self.state().in_haste = true;
     }
 
     pub fn has(&self, id: FunctionId) -> bool {
@@ -76,14 +84,14 @@ impl State {
     fn admit(&mut self, id: FunctionId, steps: usize) -> Vec<Shared> {
         let function = self.functions.entry(id).or_default();
         function.times += 1;
-        if (function.times - 1) * steps >= MOST_REPEATED_STEPS {
+        if steps > MOST_STEPS || (function.times - 1) * steps >= MOST_REPEATED_STEPS {
             return Vec::new();
         }
-        let mut dropped = Vec::new();
+        let (mut dropped, most) = (Vec::new(), if self.in_haste { MOST_STEPS_IN_HASTE } else { MOST_STEPS });
         self.steps += steps;
-        if self.steps > MOST_STEPS {
+        if self.steps > most {
             self.droppable.sort_by_cached_key(|(id, _)| std::cmp::Reverse(self.functions[id].last_question));
-            while let Some((old, steps)) = self.droppable.pop_if(|_| self.steps > MOST_STEPS - MOST_STEPS / 8) {
+            while let Some((old, steps)) = self.droppable.pop_if(|_| self.steps > most - most / 8) {
                 self.steps -= steps;
                 dropped.extend(self.functions.get_mut(&old).and_then(|function| function.analysis.take()));
             }

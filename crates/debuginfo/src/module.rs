@@ -87,6 +87,11 @@ impl Module {
         }
     }
 
+    /// Spends more memory on analyses from now on, so that fewer are made twice.
+    pub fn hasten(&self) {
+        self.analyses.hasten();
+    }
+
     /// Whether earlier runs asked about the function of an instruction, but not about its memory operand.
     pub fn was_passed_over(&self, address: u64) -> bool {
         let (Some(kept), Some(symbol)) = (self.kept(), self.image.symbols().code.at(address)) else { return false };

@@ -1,15 +1,16 @@
 //! Work that is done while the program still runs, on a core that it may leave idle.
 
-use crate::Namer;
 use crate::frames::Code;
 use crate::modules::ModuleNames;
 use crate::statics::Data;
 use crate::tables::Tables;
 use crate::testimony::is_call;
+use crate::{Namer, lock};
+use memops_debuginfo as debuginfo;
 use memops_observed::{Module, Operand, Reached};
 use memops_profile::Mode;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 /// How often memory is given back: the pages of debug files, of which few are read twice, and what analyses left.
@@ -19,7 +20,33 @@ type Batch = (Arc<ModuleNames>, Reached);
 
 /// The queue of one background thread. Whatever that has not reached is done when it is needed.
 #[derive(Default)]
-pub(crate) struct Ahead(OnceLock<Sender<Batch>>);
+pub(crate) struct Ahead {
+    queue: OnceLock<Sender<Batch>>,
+    gate: Arc<Gate>,
+}
+
+/// Holds the thread back while anything is being waited for, which has a better use for its core.
+#[derive(Default)]
+struct Gate {
+    pauses: Mutex<usize>,
+    resumed: Condvar,
+}
+
+pub(crate) struct Pause<'a>(&'a Gate);
+
+impl Ahead {
+    pub fn pause(&self) -> Pause<'_> {
+        *lock(&self.gate.pauses) += 1;
+        Pause(&self.gate)
+    }
+}
+
+impl Drop for Pause<'_> {
+    fn drop(&mut self) {
+        *lock(&self.0.pauses) -= 1;
+        self.0.resumed.notify_one();
+    }
+}
 
 impl Namer {
     /// Starts to read a module's debug info in the background, and returns at once.
@@ -33,28 +60,79 @@ impl Namer {
 
     /// Starts to analyse the functions and the variables around these addresses, and returns at once.
     pub fn anticipate(&self, module: &Module, reached: Reached) {
-        let queue = self.ahead.0.get_or_init(|| {
+        let queue = self.ahead.queue.get_or_init(|| {
             let (queue, work) = mpsc::channel();
-            // Only a recording of accesses shows the line of each instruction.
-            let tables = (self.mode == Mode::Exact).then(|| self.tables.clone());
-            _ = std::thread::Builder::new().name("data flow".into()).spawn(move || serve(&work, tables.as_deref()));
+            let worker = Worker { mode: self.mode, tables: self.tables.clone(), gate: self.ahead.gate.clone() };
+            _ = std::thread::Builder::new().name("data flow".into()).spawn(move || worker.serve(&work));
             queue
         });
         _ = queue.send((self.modules.open(module).0, reached));
     }
 }
 
-fn serve(work: &Receiver<Batch>, tables: Option<&Mutex<Tables>>) {
-    let mut released = Instant::now();
-    while let Ok(first) = work.recv() {
-        for (names, reached) in by_module([first].into_iter().chain(work.try_iter())) {
-            analyse_code(&names, reached.code, tables);
-            read_variables(&names, reached.data);
+struct Worker {
+    mode: Mode,
+    tables: Arc<Mutex<Tables>>,
+    gate: Arc<Gate>,
+}
+
+impl Worker {
+    fn serve(&self, work: &Receiver<Batch>) {
+        let mut released = Instant::now();
+        while let Ok(first) = work.recv() {
+            for (names, reached) in by_module([first].into_iter().chain(work.try_iter())) {
+                self.read_calls(&names, reached.calls);
+                if let Some(debug) = names.debug().filter(|debug| debug.has_debug_info()) {
+                    self.analyse_code(&names, debug, reached.code);
+                    self.read_variables(&names, reached.data);
+                    names.records().into_iter().for_each(|(id, _)| _ = names.aliases(debug, id));
+                }
+            }
+            self.wait_for_turn();
+            if released.elapsed() > RELEASE_INTERVAL {
+                memops_sys::lasting::release_pages();
+                memops_sys::heap::trim();
+                released = Instant::now();
+            }
         }
-        if released.elapsed() > RELEASE_INTERVAL {
-            memops_sys::lasting::release_pages();
-            memops_sys::heap::trim();
-            released = Instant::now();
+    }
+
+    fn wait_for_turn(&self) {
+        let open = self.gate.resumed.wait_while(lock(&self.gate.pauses), |pauses| *pauses > 0);
+        drop(open.unwrap_or_else(PoisonError::into_inner));
+    }
+
+    fn read_calls(&self, names: &ModuleNames, calls: Vec<(u64, bool)>) {
+        for (address, is_return) in calls {
+            self.wait_for_turn();
+            names.frames(Code { address, is_return, sampled_name: None }, &self.tables);
+        }
+    }
+
+    fn analyse_code(&self, names: &ModuleNames, debug: &debuginfo::Module, mut sites: Vec<(u64, Operand)>) {
+        sites.sort_unstable_by_key(|&(address, _)| address);
+        sites.retain(|&(address, operand)| operand != Operand::Memory || !debug.was_passed_over(address));
+        for (address, operand) in sites {
+            self.wait_for_turn();
+            names.testimony(address, operand);
+            // Only a recording of accesses shows the line of each instruction.
+            if self.mode == Mode::Exact {
+                names.instruction(Code { address, is_return: is_call(operand), sampled_name: None }, &self.tables);
+            }
+        }
+    }
+
+    fn read_variables(&self, names: &ModuleNames, mut addresses: Vec<u64>) {
+        addresses.sort_unstable();
+        let mut known_end = 0;
+        for address in addresses {
+            if address >= known_end {
+                self.wait_for_turn();
+                known_end = match names.data_at(address) {
+                    Data::Variable(global) => global.bytes.end,
+                    _ => address.saturating_add(1),
+                };
+            }
         }
     }
 }
@@ -66,37 +144,11 @@ fn by_module(batches: impl Iterator<Item = Batch>) -> Vec<Batch> {
         match joined.iter_mut().find(|known| Arc::ptr_eq(&known.0, &names)) {
             Some((_, all)) => {
                 all.code.extend(reached.code);
+                all.calls.extend(reached.calls);
                 all.data.extend(reached.data);
             }
             None => joined.push((names, reached)),
         }
     }
     joined
-}
-
-fn analyse_code(names: &ModuleNames, mut sites: Vec<(u64, Operand)>, tables: Option<&Mutex<Tables>>) {
-    let Some(debug) = names.debug().filter(|debug| debug.has_debug_info()) else { return };
-    sites.sort_unstable_by_key(|&(address, _)| address);
-    for (address, operand) in sites {
-        if operand == Operand::Memory && debug.was_passed_over(address) {
-            continue;
-        }
-        names.testimony(address, operand);
-        if let Some(tables) = tables {
-            names.instruction(Code { address, is_return: is_call(operand), sampled_name: None }, tables);
-        }
-    }
-}
-
-fn read_variables(names: &ModuleNames, mut addresses: Vec<u64>) {
-    addresses.sort_unstable();
-    let mut known_end = 0;
-    for address in addresses {
-        if address >= known_end {
-            known_end = match names.data_at(address) {
-                Data::Variable(global) => global.bytes.end,
-                _ => address.saturating_add(1),
-            };
-        }
-    }
 }

@@ -67,6 +67,7 @@ impl Namer {
 
     /// Names one process. Work on modules and instructions is shared with the other processes of the run.
     pub fn add(&self, observation: Observation) {
+        let _pause = self.ahead.pause();
         let process = ProcessNames::new(self, &observation).into_process();
         lock(&self.processes).add(process);
         rayon::spawn(|| drop(observation));
@@ -74,6 +75,7 @@ impl Namer {
 
     /// The profile, with its processes in the order of their start. The namer is of no more use.
     pub fn finish(&self, run: Run) -> Profile {
+        std::mem::forget(self.ahead.pause());
         let processes = std::mem::take(&mut *lock(&self.processes));
         // The run is over, and freeing all that was read would only delay its end.
         let modules = self.modules.all().leak();

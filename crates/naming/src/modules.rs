@@ -32,6 +32,7 @@ pub(crate) struct ModuleNames {
     debug: Result<debuginfo::Module, String>,
     pub interner: Arc<Mutex<Interner>>,
     types: Memo<debuginfo::TypeId, Ty>,
+    aliases: Memo<debuginfo::TypeId, Arc<[String]>>,
     pub testimonies: Memo<(u64, Operand), &'static Testimony>,
     /// Most instructions say what some other has said.
     pub distinct_testimonies: Mutex<FxHashSet<&'static Testimony>>,
@@ -90,6 +91,7 @@ impl Modules {
             debug,
             interner: self.interner.clone(),
             types: Memo::new(),
+            aliases: Memo::new(),
             testimonies: Memo::new(),
             distinct_testimonies: Mutex::default(),
             results: Memo::new(),
@@ -134,14 +136,23 @@ impl ModuleNames {
         })
     }
 
+    /// The records that have been asked for so far.
+    pub fn records(&self) -> Vec<(debuginfo::TypeId, Ty)> {
+        lock(&self.types.0).iter().map(|(&id, &ty)| (id, ty)).filter(|(_, ty)| ty.is_record()).collect()
+    }
+
+    pub fn aliases(&self, debug: &debuginfo::Module, id: debuginfo::TypeId) -> Arc<[String]> {
+        self.aliases.get(id, || debug.aliases(id).into())
+    }
+
     /// Gives the records in the profile the typedefs that this module has for them.
     pub fn add_aliases(&self, tables: &Mutex<Tables>) {
         let Some(debug) = self.debug() else { return };
-        let mut records: Vec<_> = lock(&self.types.0).iter().map(|(&id, &ty)| (id, ty)).collect();
-        records.retain(|&(_, ty)| ty.is_record() && lock(tables).has_type(ty));
+        let mut records = self.records();
+        records.retain(|&(_, ty)| lock(tables).has_type(ty));
         records.into_par_iter().with_min_len(32).for_each(|(id, ty)| {
-            let aliases = debug.aliases(id);
-            lock(tables).add_aliases(ty, aliases);
+            let aliases = self.aliases(debug, id);
+            lock(tables).add_aliases(ty, &aliases);
         });
     }
 }

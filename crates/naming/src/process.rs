@@ -65,6 +65,7 @@ impl<'a> ProcessNames<'a> {
             mappings: OnceLock::new(),
             stacks: OnceLock::new(),
         };
+        names.modules.iter().filter_map(|module| module.debug()).for_each(|debug| debug.hasten());
         names.question_sites();
         let others = || {
             // Surveyed now, so that no thread of the pool waits for it.
@@ -76,6 +77,8 @@ impl<'a> ProcessNames<'a> {
     }
 
     pub fn into_process(self) -> Process {
+        // Resolved now, since the pool would come to them only after all else.
+        self.stacks();
         let (mut advice, mut accesses) = (None, Accesses::default());
         let rest = rayon::in_place_scope(|scope| {
             scope.spawn(|_| advice = self.advice());

@@ -13,7 +13,12 @@ use std::sync::Arc;
 impl ProcessNames<'_> {
     /// A call's stack, with inlined frames expanded.
     pub fn stack(&self, call: Option<CallId>) -> Option<StackId> {
-        self.stacks.get_or_init(|| self.all_stacks())[call?.index()]
+        self.stacks()[call?.index()]
+    }
+
+    /// By call.
+    pub fn stacks(&self) -> &[Option<StackId>] {
+        self.stacks.get_or_init(|| self.all_stacks())
     }
 
     /// As [`stack`](Self::stack), without the frames of the allocator itself.

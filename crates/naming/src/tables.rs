@@ -70,10 +70,10 @@ impl Tables {
         self.type_ids.contains_key(&ty)
     }
 
-    pub fn add_aliases(&mut self, ty: Ty, aliases: Vec<String>) {
+    pub fn add_aliases(&mut self, ty: Ty, aliases: &[String]) {
         let id = self.ty(ty);
         let known = &mut self.profile.types[id.index()].aliases;
-        *known = known.drain(..).chain(aliases).collect::<BTreeSet<_>>().into_iter().collect();
+        *known = known.drain(..).chain(aliases.iter().cloned()).collect::<BTreeSet<_>>().into_iter().collect();
     }
 
     pub fn frame(&mut self, frame: Frame) -> FrameId {

@@ -69,6 +69,8 @@ pub struct Module {
 pub struct Reached {
     /// Places in the code that access memory.
     pub code: Vec<(u64, Operand)>,
+    /// The addresses in stacks, each with whether a call returns to it.
+    pub calls: Vec<(u64, bool)>,
     /// Some of the static data that it accessed.
     pub data: Vec<u64>,
 }

@@ -2,7 +2,7 @@
 
 use crate::follow::{self, Attempt};
 use crate::session::Session;
-use crate::{Error, Options, Outcome, Sink, command, x86};
+use crate::{Error, Options, Outcome, Sink, command, procfs, x86};
 use memops_sys::process::{self, Change, Paused};
 use memops_sys::signals::{self, Inherited, Witness};
 use std::sync::Arc;
@@ -24,8 +24,10 @@ pub fn record(options: Options, sink: Arc<dyn Sink>) -> Result<Outcome, Error> {
     let child = Paused::fork(&program, &options.command, &inherited)?;
     process::adopt_orphans();
     process::raise_file_limit();
-    memops_sys::heap::favour_reuse();
     process::fit_address_space();
+    if !procfs::overcommit_is_strict() {
+        memops_sys::heap::grow_in_large_steps();
+    }
 
     let (pid, session) = (child.pid, Session::new(options, sink));
     let attempt = match command::gains_privileges(&program) {

@@ -1,25 +1,25 @@
 //! This process's own heap.
 
-/// Threads that share an arena reuse what each other frees, and this few seldom wait for its lock.
-const CORES_TO_AN_ARENA: usize = 4;
-const STEP_BYTES: i32 = 1 << 20;
+/// As much as an arena holds, which then never has to grow. Only what is used costs memory.
+const STEP_BYTES: i32 = 64 << 20;
 const LEAST_MAPPED_BYTES: i32 = 4 << 20;
-const MOST_IDLE_BYTES: i32 = 32 << 20;
 
-/// Has the C library's allocator reuse memory where it would give it back and take more, at a fault for each page.
+/// Has the C library's allocator take address space in large steps and keep it, unless that is limited.
 ///
-/// No other thread may have started yet.
-pub fn favour_reuse() {
-    let arenas = std::thread::available_parallelism().map_or(1, usize::from).div_ceil(CORES_TO_AN_ARENA);
-    let options = [
-        (libc::M_ARENA_MAX, arenas as i32),
-        (libc::M_TOP_PAD, STEP_BYTES),
-        (libc::M_MMAP_THRESHOLD, LEAST_MAPPED_BYTES),
-        (libc::M_TRIM_THRESHOLD, MOST_IDLE_BYTES),
-    ];
-    for (option, value) in options {
-        // SAFETY: the call takes only numbers.
-        unsafe { libc::mallopt(option, value) };
+/// It would otherwise make a system call for nearly each page, and give back what it needs again a moment later.
+pub fn grow_in_large_steps() {
+    let is_unlimited = |resource| {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: the kernel fills the structure.
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        limit.rlim_cur == libc::RLIM_INFINITY
+    };
+    if is_unlimited(libc::RLIMIT_AS) && is_unlimited(libc::RLIMIT_DATA) {
+        // SAFETY: the calls take only numbers.
+        unsafe {
+            libc::mallopt(libc::M_TOP_PAD, STEP_BYTES);
+            libc::mallopt(libc::M_MMAP_THRESHOLD, LEAST_MAPPED_BYTES);
+        }
     }
 }
 

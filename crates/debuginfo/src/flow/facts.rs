@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// How many blocks are searched for a fact that every path from a step reaches.
 const SEARCH_LIMIT: usize = 48;
@@ -29,6 +30,8 @@ pub(super) struct Fact {
     pub sightings: SmallVec<[Sighting; 1]>,
     /// The points of all the sightings as separate ranges in order, once they are many and have been asked for.
     covered: OnceLock<Box<[Range<Point>]>>,
+    /// The block that [`Fact::follows`] was last asked about, plus one, above a bit for the answer.
+    last_search: AtomicUsize,
 }
 
 /// The facts of each form, in the order of their offsets.
@@ -44,10 +47,11 @@ impl Facts {
         let facts = self.0.entry(value.form).or_default();
         let alike = at_offsets(facts, view.offset..view.offset + 1);
         let Some(fact) = facts[alike.clone()].iter_mut().find(|fact| fact.view == view) else {
-            facts.insert(alike.end, Fact { view, sightings: smallvec![sighting], covered: OnceLock::new() });
+            let (covered, last_search) = Default::default();
+            facts.insert(alike.end, Fact { view, sightings: smallvec![sighting], covered, last_search });
             return true;
         };
-        fact.covered.take();
+        (fact.covered, fact.last_search) = Default::default();
         match fact.sightings.last_mut() {
             Some(last) if last.scope == sighting.scope && last.points.end == sighting.points.start => {
                 last.points.end = sighting.points.end
@@ -113,11 +117,20 @@ impl Fact {
     ///
     /// A fact in one branch says nothing about the others: the code may have tested a tag to get there.
     pub fn follows(&self, graph: &Graph, values: &Values, form: FormId, spot: Spot) -> bool {
+        let mut last = self.last_search.load(Relaxed);
+        if last >> 1 != spot.block + 1 {
+            last = (spot.block + 1) << 1 | usize::from(self.search(graph, values, form, spot.block));
+            self.last_search.store(last, Relaxed);
+        }
+        last & 1 != 0
+    }
+
+    fn search(&self, graph: &Graph, values: &Values, form: FormId, start: BlockId) -> bool {
         let form = values.form(form);
         let defining: SmallVec<[_; 4]> =
             form.terms().iter().filter_map(|term| values.nodes[term.0.index()].block).collect();
         let redefines = |block| defining.contains(&block);
-        let mut seen: SmallVec<[BlockId; SEARCH_LIMIT]> = smallvec![spot.block];
+        let mut seen: SmallVec<[BlockId; SEARCH_LIMIT]> = smallvec![start];
         let (mut next, mut reached) = (0, false);
         while let Some(&id) = seen.get(next) {
             next += 1;

@@ -12,6 +12,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(8);
 
 pub struct Fresh {
     next_site: u32,
+    next_call: u32,
     next_point: u32,
     /// How long the next look can wait. It grows while the process reaches no new code.
     pub pause: Duration,
@@ -19,7 +20,7 @@ pub struct Fresh {
 
 impl Fresh {
     pub fn new() -> Self {
-        Self { next_site: 0, next_point: 0, pause: SHORTEST_PAUSE }
+        Self { next_site: 0, next_call: 0, next_point: 0, pause: SHORTEST_PAUSE }
     }
 
     /// Tells the sink of what is new since the last time.
@@ -36,6 +37,12 @@ impl Fresh {
                 by_module[module].code.push((address, operand));
             }
         }
+        for call in reader.records_from(|tables| &tables.calls, self.next_call) {
+            self.next_call += 1;
+            if let Some((module, address)) = locate(call.module, call.pc) {
+                by_module[module].calls.push((address, call.interrupted == 0));
+            }
+        }
         for point in reader.records_from(|tables| &tables.points, self.next_point) {
             self.next_point += 1;
             if let Some(class) = reader.record(|tables| &tables.classes, (point.cell >> OFFSET_BITS) as u32)
@@ -46,7 +53,7 @@ impl Fresh {
             }
         }
         for (loaded, reached) in watcher.modules.iter().zip(by_module) {
-            if !(reached.code.is_empty() && reached.data.is_empty()) {
+            if !(reached.code.is_empty() && reached.calls.is_empty() && reached.data.is_empty()) {
                 watcher.session.sink.reached(&loaded.binary.module, reached);
             }
         }

@@ -2,9 +2,10 @@
 
 use super::{Ids, Reader};
 use crate::clock::Clock;
-use memops_observed::{Class, ClassId, Point, Tally};
+use memops_observed::{Class, ClassId, Observation, Point, Tally};
 use memops_profile::{BlockStats, BlockUsage, HistogramRun};
 use memops_wire::{self as wire, ClassKind, HeapStats};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -211,12 +212,15 @@ pub fn add_blocks(reader: &Reader, ids: &mut Ids, clock: Clock, mut usage: Optio
     if let Some(usage) = &mut usage {
         add_planes(reader, ids, usage);
     }
-    for (id, class) in (0..).map(ClassId).zip(&mut ids.observation.classes) {
-        let Class::Heap { stats, usage: block_usage, .. } = class else { continue };
-        if let Some(sum) = sums.get(&id).filter(|sum| sum.blocks != 0) {
+    let Observation { classes, points, .. } = &mut ids.observation;
+    let is_counted = usage.is_some();
+    let mut used = usage.unwrap_or_default().0;
+    used.resize_with(classes.len(), Used::default);
+    classes.par_iter_mut().zip(used).enumerate().with_min_len(16).for_each(|(id, (class, used))| {
+        let Class::Heap { stats, usage, .. } = class else { return };
+        if let Some(sum) = sums.get(&ClassId(id as u32)).filter(|sum| sum.blocks != 0) {
             *stats = block_stats(sum, clock);
         }
-        let used = usage.as_mut().map(|usage| usage.0.get_mut(id.index()).map(std::mem::take).unwrap_or_default());
-        *block_usage = used.map(|used| used.finish(stats, &ids.observation.points));
-    }
+        *usage = is_counted.then(|| used.finish(stats, points));
+    });
 }
