@@ -12,9 +12,8 @@ use talc::{OomHandler, Span, Talc};
 
 const READ_WRITE: u32 = os::PROT_READ | os::PROT_WRITE;
 /// Allocations of this size get a mapping of their own, which goes back to the kernel when they are freed.
-const OWN_MAPPING: usize = HUGE_PAGE as usize;
+const OWN_MAPPING: usize = 512 << 10;
 pub const HUGE_PAGE: u64 = 2 << 20;
-const CHUNK: u64 = 4 * HUGE_PAGE;
 
 static NEXT: AtomicU64 = AtomicU64::new(0);
 static MAPPED: AtomicU64 = AtomicU64::new(0);
@@ -112,9 +111,9 @@ impl OomHandler for Grow {
     fn handle_oom(talc: &mut Talc<Self>, _: Layout) -> Result<(), ()> {
         // A process first has to show that it uses this much.
         let is_first = !core::mem::replace(&mut talc.oom_handler.has_grown, true);
-        let (address, bytes) = if is_first { (map(HUGE_PAGE), HUGE_PAGE) } else { (map_huge(CHUNK), CHUNK) };
+        let address = if is_first { map(HUGE_PAGE) } else { map_huge(HUGE_PAGE) };
         // SAFETY: the memory is fresh and stays mapped.
-        unsafe { talc.claim(Span::from_base_size(address as *mut u8, bytes as usize)).map(drop) }
+        unsafe { talc.claim(Span::from_base_size(address as *mut u8, HUGE_PAGE as usize)).map(drop) }
     }
 }
 
@@ -124,7 +123,8 @@ pub struct Allocator;
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if layout.size() >= OWN_MAPPING {
-            return map_huge(layout.size() as u64) as *mut u8;
+            let bytes = layout.size() as u64;
+            return (if bytes > HUGE_PAGE { map_huge(bytes) } else { map(bytes) }) as *mut u8;
         }
         // SAFETY: `GlobalAlloc` never asks for zero bytes.
         unsafe { HEAP.lock().malloc(layout) }.map_or(core::ptr::null_mut(), NonNull::as_ptr)
