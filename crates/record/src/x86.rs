@@ -1,4 +1,4 @@
-//! What the recorder knows of x86-64: which processors will do, and how to steer a stopped thread.
+//! What the recorder knows of x86-64: which processors will do, how to steer a stopped thread, and what is atomic.
 
 use crate::Error;
 use memops_sys::trace::Registers;
@@ -29,4 +29,10 @@ pub fn for_syscall(registers: &Registers, number: i64, [rdi, rsi, rdx, r10, r8, 
 
 pub fn syscall_result(registers: &Registers) -> i64 {
     registers.rax as i64
+}
+
+/// A `lock` prefix, or an `xchg`, which needs none.
+pub fn is_locked(code: &[u8]) -> bool {
+    let is_other_prefix = |byte: &&u8| matches!(byte, 0x40..=0x4f | 0x64..=0x67 | 0xf2 | 0xf3);
+    matches!(code.iter().find(|byte| !is_other_prefix(byte)), Some(0xf0 | 0x86 | 0x87))
 }

@@ -139,7 +139,8 @@ pub struct ThreadHead {
     /// The address of the next block, or zero. Blocks are reused, never removed.
     pub next: AtomicU64,
     /// The address of the program's sixteen general registers, in the processor's order. They are current while the
-    /// thread runs the agent's code. In translated code only r9, r10 and r11 are, and the rest are in the processor.
+    /// thread runs the agent's code. In translated code only r9, r10 and r11 are, and the rest are in the processor,
+    /// except that the routines in the agent's image may keep rax, rcx and rdx here.
     /// After them come a word that may hold rax, then the flags, the program counter and the base of `%fs`.
     pub registers: AtomicU64,
     /// The program's signal stack.

@@ -2,6 +2,7 @@
 
 mod locks;
 pub mod rust;
+mod x86;
 
 use crate::Allocator;
 use memops_wire::HookKind::{self, *};

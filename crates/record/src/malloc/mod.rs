@@ -2,10 +2,10 @@
 
 mod glibc;
 mod ledger;
-mod operand;
 mod pages;
 mod probes;
 mod walk;
+mod x86;
 
 use crate::inject::PAYLOAD;
 use crate::procfs::Mapping;

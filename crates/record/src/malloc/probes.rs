@@ -1,6 +1,6 @@
 //! What a file says of its allocator: which one it is, and the `memory_*` probes in `.note.stapsdt`.
 
-use super::operand::Operand;
+use super::x86::Operand;
 use memops_profile::malloc::Allocator;
 use memops_wire::malloc::{EVENT_NAMES, Probe};
 use memops_wire::{Hook, HookKind};

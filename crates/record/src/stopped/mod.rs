@@ -6,6 +6,7 @@ mod shadow;
 mod stat;
 mod threads;
 mod tracer;
+mod x86;
 
 pub use blocks::{Block, Blocks};
 #[cfg(test)]

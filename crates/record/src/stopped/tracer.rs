@@ -1,6 +1,6 @@
 //! Stopping every thread of a process for a while.
 
-use super::threads::{Midway, Processor};
+use super::x86::{Midway, Processor};
 use super::{ProcessMemory, Stat};
 use memops_sys::trace::{Stop, Tracee};
 use rustc_hash::FxHashSet;

@@ -1,6 +1,7 @@
 //! Which instructions are atomic. A program uses one only on data that it means threads to use at the same time.
 
 use crate::modules::Loaded;
+use crate::x86::is_locked;
 use memops_wire::Site;
 use rustc_hash::FxHashMap;
 use std::fs::File;
@@ -31,10 +32,4 @@ fn first_bytes(modules: &[Loaded], site: &Site) -> Option<[u8; 4]> {
     let mut code = [0; 4];
     file.read_exact_at(&mut code, load.file.start.checked_add(address - load.addresses.start)?).ok()?;
     Some(code)
-}
-
-/// A `lock` prefix, or an `xchg`, which needs none.
-fn is_locked(code: &[u8]) -> bool {
-    let is_other_prefix = |byte: &&u8| matches!(byte, 0x40..=0x4f | 0x64..=0x67 | 0xf2 | 0xf3);
-    matches!(code.iter().find(|byte| !is_other_prefix(byte)), Some(0xf0 | 0x86 | 0x87))
 }
