@@ -1,5 +1,7 @@
 //! This process's own heap.
 
+use crate::process::is_unlimited;
+
 /// As much as an arena holds, which then never has to grow. Only what is used costs memory.
 const STEP_BYTES: i32 = 64 << 20;
 const LEAST_MAPPED_BYTES: i32 = 4 << 20;
@@ -8,12 +10,6 @@ const LEAST_MAPPED_BYTES: i32 = 4 << 20;
 ///
 /// It would otherwise make a system call for nearly each page, and give back what it needs again a moment later.
 pub fn grow_in_large_steps() {
-    let is_unlimited = |resource| {
-        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-        // SAFETY: the kernel fills the structure.
-        unsafe { libc::getrlimit(resource, &mut limit) };
-        limit.rlim_cur == libc::RLIM_INFINITY
-    };
     if is_unlimited(libc::RLIMIT_AS) && is_unlimited(libc::RLIMIT_DATA) {
         // SAFETY: the calls take only numbers.
         unsafe {

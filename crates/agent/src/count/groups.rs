@@ -48,9 +48,9 @@ pub fn lowest(parts: &[Neighbour]) -> Neighbour {
     *parts.iter().min_by_key(|part| part.distance).expect("a group has parts")
 }
 
-/// From the group's address, the start of the granule that is sure to be no lower than any part's first.
-pub fn last_granule(group: Access) -> u64 {
-    parts(group).map(|(_, distance)| distance).max().unwrap_or(0).next_multiple_of(GRANULE)
+/// The distance from the group's address to its highest part.
+pub fn farthest(group: Access) -> u64 {
+    parts(group).map(|(_, distance)| distance).max().unwrap_or(0)
 }
 
 fn width(parts: &[Neighbour]) -> u64 {
@@ -68,7 +68,11 @@ pub fn join(parts: &mut Vec<Neighbour>, next: Neighbour) -> bool {
         return false;
     }
     parts.push(next);
-    heat::allows_width(lowest(parts).access.site, width(parts)) || parts.pop().is_none()
+    let fits = heat::allows_width(lowest(parts).access.site, width(parts));
+    if !fits {
+        parts.pop();
+    }
+    fits
 }
 
 /// The group of these parts, in the program's order, unless it has been dissolved or a table is full.

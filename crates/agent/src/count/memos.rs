@@ -154,8 +154,7 @@ fn open(
         (&lattice.counts.accesses, Some(lattice).filter(|_| scope == Scope::Object))
     };
     spans::watch(address, value, memo, |object| {
-        let farthest = groups::parts(access).map(|(_, distance)| distance).max().unwrap_or(0);
-        let starts = object.start..object.end - farthest;
+        let starts = object.start..object.end - groups::farthest(access);
         if !starts.contains(&address) {
             return;
         }

@@ -197,7 +197,8 @@ impl Site {
     fn look_up(&mut self, hot: &mut Emitter, cold: &mut Emitter) {
         hot.shift_right(Long, R10, shadow::GRANULE.ilog2());
         hot.quad(op::LOAD, R9, entry(offset_of!(FilterEntry, values)));
-        match groups::last_granule(self.access) / shadow::GRANULE {
+        // Rounding up reaches the highest part's granule, however the address is aligned.
+        match groups::farthest(self.access).div_ceil(shadow::GRANULE) {
             0 => hot.long_op(op::LOAD, R10, indexed(R9, R10, 4, 0)),
             last => {
                 hot.quad(op::LEA, R9, indexed(R9, R10, 4, 0));

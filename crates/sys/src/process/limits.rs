@@ -8,6 +8,11 @@ fn swap_limit(pid: u32, resource: libc::__rlimit_resource_t, new: Option<&libc::
     old
 }
 
+/// Whether this process has no soft limit on a resource.
+pub(crate) fn is_unlimited(resource: libc::__rlimit_resource_t) -> bool {
+    swap_limit(0, resource, None).rlim_cur == libc::RLIM_INFINITY
+}
+
 /// Lets this process open as many files as it is allowed to.
 pub fn raise_file_limit() {
     let limit = swap_limit(0, libc::RLIMIT_NOFILE, None);

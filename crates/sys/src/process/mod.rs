@@ -2,6 +2,7 @@
 
 mod limits;
 
+pub(crate) use limits::is_unlimited;
 pub use limits::{LiftedLimits, fit_address_space, raise_file_limit};
 
 use crate::signals::Inherited;
