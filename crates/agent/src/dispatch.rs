@@ -2,7 +2,7 @@
 
 use crate::code_cache::{self, CACHE, Location};
 use crate::thread::{Block, Thread};
-use crate::{arch, hooks, malloc, requests, sharing, signals, syscall};
+use crate::{arch, count, hooks, malloc, requests, sharing, signals, syscall};
 use core::sync::atomic::Ordering::Relaxed;
 
 /// Why translated code left. Its value is the program's address.
@@ -81,6 +81,7 @@ fn resume(thread: &mut Thread, mut branch: Option<u32>) -> u64 {
         signals::deliver(thread);
         branch = None;
     }
+    count::log::end_if_spent(thread);
     let location = Location { pc: thread.context.pc, bare: thread.context.bare };
     let known = branch.is_none().then(|| arch::Lookup::of(location).find()).flatten().map(arch::entry_of);
     // Going to an address that cannot run has the kernel raise the very fault that the program would get.

@@ -26,6 +26,7 @@ mod count;
 mod dispatch;
 mod heap;
 mod hooks;
+mod index;
 mod locks;
 mod malloc;
 mod mappings;

@@ -100,6 +100,9 @@ impl Mappings {
     pub fn insert(&mut self, start: u64, area: Area) {
         self.remove(start..area.end);
         self.areas.insert(start, area);
+        if area.executable() && matches!(area.origin, Origin::File) {
+            crate::count::log::note_mapped_code(area.end - start);
+        }
         self.join_at(area.end);
         self.join_at(start);
     }

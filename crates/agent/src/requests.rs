@@ -29,6 +29,7 @@ pub fn serve(thread: &mut Thread) {
     let words = os::read::<[u64; 6]>(thread.context.client_request()).filter(|_| !thread.context.bare);
     let Some([request, a, b, c, d, _]) = words else { return };
     let frame = thread.context.frame();
+    count::log::drain(thread);
     match request {
         MALLOCLIKE | POOL_ALLOC => heap::allocated(thread, frame, a, b, NO_POOL, None),
         MEMPOOL_ALLOC => heap::allocated(thread, frame, b, c, Source::Request(a), None),
@@ -41,7 +42,7 @@ pub fn serve(thread: &mut Thread) {
         MOVE_MEMPOOL => blocks::rename_pool(a, b),
         DHAT_AD_HOC_EVENT => count::totals::add(thread, TotalKind::AdHoc, frame, a),
         DHAT_HISTOGRAM_MEMORY | HISTOGRAM => histogram(thread, a),
-        PAUSE | RESUME => count::set_paused(request == PAUSE),
+        PAUSE | RESUME => count::set_paused(thread, request == PAUSE),
         _ => {}
     }
 }

@@ -32,6 +32,10 @@ fn address<T>(table: &Table<T>, index: u64) -> *mut T {
     ((wire::SEGMENT + table.offset) as *mut T).wrapping_add(index as usize)
 }
 
+pub fn start_of<T>(table: &Table<T>) -> *mut T {
+    address(table, 0)
+}
+
 /// The offset in the segment of something that lies there.
 pub fn offset_of<T>(place: &T) -> u32 {
     (core::ptr::from_ref(place) as u64 - wire::SEGMENT) as u32

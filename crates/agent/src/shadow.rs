@@ -9,6 +9,7 @@ use crate::sync::Mutex;
 use crate::{arch, memory, segment, sharing, thread};
 use alloc::alloc::{Layout, alloc_zeroed};
 use alloc::vec::Vec;
+use core::hint::select_unpredictable;
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
@@ -141,6 +142,17 @@ fn leaf_of(entry: u64) -> &'static Leaf {
 #[inline(always)]
 pub fn leaf(address: u64) -> &'static Leaf {
     leaf_of(entry(address))
+}
+
+/// The delta of an address whose page shares its leaf. For any other it starts to fetch the value, and returns `otherwise`.
+#[inline(always)]
+pub fn page_delta(address: u64, otherwise: u64) -> u64 {
+    let entry = entry(address);
+    let leaf = select_unpredictable(entry == 0, &raw const EMPTY, (entry & !UNIFORM) as *const Leaf);
+    arch::prefetch(leaf as u64 + (granule(address) * size_of::<u32>()) as u64);
+    // SAFETY: as in `leaf_of`.
+    let shared = unsafe { &*select_unpredictable(entry & UNIFORM == 0, &raw const EMPTY, leaf) };
+    select_unpredictable((entry != 0) & (entry & UNIFORM == 0), otherwise, extent(shared.value(0)).delta)
 }
 
 /// The pages around one that share its leaf, within bounds that include it. `None` if the leaf is its own.

@@ -17,7 +17,8 @@ const LOW: &[&str] = &["-no-pie"];
 /// Out of reach of a 32-bit displacement, from address zero and from any other mapping.
 const HIGH: &[&str] = &["-pie", "-Wl,-Ttext-segment=0x234500000000"];
 
-const RECORDINGS: [&[&str]; 3] = [&["--mode", "light"], &["--mode", "exact", "--no-cache-model"], &["--mode", "exact"]];
+const RECORDINGS: [&[&str]; 4] =
+    [&["--mode", "light"], &["--mode", "exact"], &["--no-log", "--no-cache-model"], &["--no-log"]];
 
 #[test]
 fn at_low_addresses() {

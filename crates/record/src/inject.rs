@@ -39,6 +39,7 @@ fn config(session: &Session, limits: &LiftedLimits) -> Config {
         ll_sets,
         ll_ways,
         sharing_threshold: session.options.sharing_threshold,
+        logs_first: (!session.options.without_log).into(),
     }
 }
 

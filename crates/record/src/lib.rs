@@ -43,6 +43,8 @@ pub struct Options {
     /// which is a power of two.
     pub sharing_threshold: u32,
     pub sharing_line_bytes: u32,
+    /// Count from the start as a long run does. Only the speed differs.
+    pub without_log: bool,
     /// Go on until every descendant has ended.
     pub wait_all: bool,
     pub allocators: Vec<Allocator>,

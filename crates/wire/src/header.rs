@@ -43,6 +43,8 @@ pub struct Config {
     pub ll_ways: u32,
     /// How many accesses of a thread to one line count as sharing.
     pub sharing_threshold: u32,
+    /// Nonzero when a process starts by counting through its log.
+    pub logs_first: u64,
 }
 
 #[derive(FromBytes)]
@@ -115,12 +117,14 @@ tables! {
     /// Each thread's memos are a run of these.
     memos: Memo = 15,
     memo_uses: MemoUse = 1,
+    /// By site. It has room for all of them.
+    last_lattices: LastLattice = 8,
     heap_stats: HeapStats = 24,
     points: Point = 24,
     lattices: Lattice = 32,
     /// Each thread's front table is a run of these.
-    slots: Slot = 52,
-    planes: Plane = 43,
+    slots: Slot = 48,
+    planes: Plane = 39,
     totals: Total = 4,
     lock_counts: locks::LockCounts = 8,
     lock_stacks: locks::LockStack = 4,
@@ -150,4 +154,17 @@ pub struct ThreadHead {
     /// Zero when the block is free.
     pub busy: AtomicU32,
     pub tid: AtomicU32,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_site_has_a_last_lattice() {
+        for segment_bytes in [8 << 20, 125_001_728, 2 << 30] {
+            let tables = Tables::laid_out(segment_bytes);
+            assert!(tables.last_lattices.capacity >= tables.sites.capacity);
+        }
+    }
 }

@@ -201,6 +201,27 @@ pub struct MemoUse {
     pub counter: u32,
 }
 
+/// The [`Lattice`] that a site of a young process used last, and the accesses to it that are not in its counts yet.
+///
+/// A cell is on it when its distance from `first`, times `inverse` and rotated right, is below `len`.
+#[derive(Clone, Copy, Debug, FromBytes, Immutable)]
+#[repr(C, align(32))]
+pub struct LastLattice {
+    pub first: u64,
+    pub inverse: u64,
+    pub len: u32,
+    /// Its offset in the segment, and in the low six bits how far to rotate.
+    pub lattice: u32,
+    pub accesses: u64,
+}
+
+impl LastLattice {
+    #[inline]
+    pub fn offset(&self) -> u32 {
+        self.lattice & !(u64::BITS - 1)
+    }
+}
+
 pub const PLANE_BYTES: u64 = 256;
 
 /// Part of a class's histogram: the accesses that are in no [`Point`] or [`Slot`].

@@ -2,7 +2,7 @@
 //!
 //! An entry is for one *unit*: a line, or with no cache model a page.
 
-use crate::shadow::Leaf;
+use crate::shadow::{self, Leaf};
 use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
@@ -23,7 +23,7 @@ pub const REGION_SHIFT: u32 = 21;
 pub struct FilterEntry {
     /// The unit's address. An empty entry has one that belongs in another entry.
     pub start: AtomicU64,
-    /// The address of the shadow's value for the first granule.
+    /// The address of the shadow's value for the first granule, or while the log is on the line's slot in its clock.
     pub values: AtomicU64,
     /// What turns any address of the unit into its cell, or [`MIXED`].
     pub delta: AtomicU64,
@@ -93,6 +93,26 @@ impl Filter {
         entry.delta.store(delta, Relaxed);
         entry.way.store((start.wrapping_add(delta) >> WAY_SHIFT) as u8 & WAY_MASK, Relaxed);
         entry.start.store(start, Relaxed);
+    }
+
+    /// Admits an address's unit for the [log](super::log), and returns its delta. A page with a leaf of its own counts as
+    /// mixed for now, since the leaf is seldom in the processor's cache.
+    #[inline(always)]
+    pub fn admit_lightly(&self, unit: u64, shift: u32, address: u64) -> u64 {
+        let (entry, start, delta) = (self.entry(unit), unit << shift, shadow::page_delta(address, MIXED));
+        self.regions[(start >> REGION_SHIFT) as usize % REGIONS].store(1, Relaxed);
+        entry.delta.store(delta, Relaxed);
+        entry.start.store(start, Relaxed);
+        delta
+    }
+
+    /// Gives such a unit its true delta, if it is still here.
+    pub fn complete(&self, address: u64, leaf: &Leaf) {
+        let shift = super::filter_shift();
+        let (entry, start) = (self.entry(address >> shift), address >> shift << shift);
+        if entry.start.load(Relaxed) == start && entry.delta.load(Relaxed) == MIXED {
+            entry.delta.store(leaf.common_delta(start..start + (1 << shift)).unwrap_or(MIXED), Relaxed);
+        }
     }
 
     #[inline]

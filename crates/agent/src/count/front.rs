@@ -51,6 +51,33 @@ impl Front {
     }
 
     #[inline(always)]
+    fn address_of_home(&self, key: u64) -> u64 {
+        self.address + u64::from(arch::hash(key) & self.mask)
+    }
+
+    /// Starts to fetch a key's home.
+    #[inline(always)]
+    pub fn prefetch(&self, key: u64) {
+        arch::prefetch(self.address_of_home(key));
+    }
+
+    /// The same, for its slots that are in another line.
+    #[inline(always)]
+    pub fn prefetch_others(&self, key: u64) {
+        arch::prefetch(self.address_of_home(key) ^ (PLACES / 2 * size_of::<Slot>()) as u64);
+    }
+
+    /// Counts an access with no misses whose key is at home, with no branch. Returns whether it was one.
+    #[inline(always)]
+    pub fn count_at_home(&mut self, key: u64, has_misses: bool) -> bool {
+        let home = self.home(key);
+        let Some(slot) = self.slots.get_mut(home) else { return false };
+        let counts = (slot.key == key) & !has_misses;
+        slot.accesses += u64::from(counts);
+        counts
+    }
+
+    #[inline(always)]
     fn find(&self, key: u64) -> Option<usize> {
         let home = self.home(key);
         let places = self.slots.as_chunks::<PLACES>().0.get(home / PLACES)?;
@@ -109,7 +136,7 @@ impl Counters {
         *place = slot;
         self.front.waiting = (self.front.waiting + 1) % self.front.displaced.len();
         if self.front.waiting == 0 {
-            self.front.displaced.iter().for_each(|slot| self.points.prefetch(&slot.point()));
+            self.points.prefetch(self.front.displaced.iter().map(Slot::point));
             for index in 0..self.front.displaced.len() {
                 let slot = core::mem::take(&mut self.front.displaced[index]);
                 self.write_back(slot);

@@ -4,7 +4,7 @@
 
 use super::filter::MIXED;
 use super::model::{LINE_SHIFT, LastLevel};
-use super::{Access, Filter, ONCE, exact, filter_shift, models_cache, paused, windows};
+use super::{Access, Filter, ONCE, exact, filter_shift, log, models_cache, paused, windows};
 use crate::thread::Thread;
 use crate::{shadow, sharing};
 use core::ops::Range;
@@ -14,8 +14,12 @@ use memops_wire::{Counts, Slot, WRITES, shadow::SMALL};
 /// Counts one access of any length.
 #[inline(never)]
 pub fn range(thread: &mut Thread, access: Access, address: u64, bytes: u64) {
-    if bytes != 0 && !sharing::is_on() && exact() && count_hit(thread, access, address, bytes) {
-        return;
+    if bytes != 0 && !sharing::is_on() && exact() {
+        if log::is_on() {
+            return log::push(thread, access, address, bytes);
+        } else if count_hit(thread, access, address, bytes) {
+            return;
+        }
     }
     let in_one_line = bytes.wrapping_sub(1) <= !address % (1 << LINE_SHIFT);
     match in_one_line && thread.counters.usual_model && !paused() {

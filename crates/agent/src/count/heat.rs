@@ -1,7 +1,8 @@
 //! What each site did while it warmed up, and so how translated code is to count it.
 
+use super::log::Word;
 use super::memos::Memos;
-use super::{Access, Event, SiteCache, filter_shift, groups};
+use super::{Access, Event, SiteCache, filter_shift, groups, log};
 use crate::code_cache::CACHE;
 use crate::{memory, segment, shadow};
 use core::sync::atomic::Ordering::Relaxed;
@@ -9,6 +10,10 @@ use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 use memops_wire::shadow::SMALL;
 
 const LARGEST_INLINE: u16 = 64;
+/// In `light` mode, this many of a site's accesses are all the evidence for types.
+const LIGHT_ACCESSES: u8 = 64;
+/// This many accesses in the log cost about as much as a new translation.
+const MOST_UNWANTED: u16 = 1024;
 
 /// The address of an array with a [`Heat`] for each site.
 static HEAT: AtomicU64 = AtomicU64::new(0);
@@ -28,6 +33,8 @@ struct Heat {
     memo: AtomicU16,
     /// The highest offset of an access in its unit of the filter.
     highest_offset: AtomicU16,
+    /// Its accesses in the log that `light` mode has had no use for.
+    unwanted: AtomicU16,
     misaligned: AtomicBool,
     last_address: AtomicU32,
     last_value: AtomicU32,
@@ -69,13 +76,13 @@ pub enum Treatment {
     Call(Event),
     Memo(u16, Scope),
     Inline(Usual),
+    Log(Word),
     Drop,
 }
 
-/// A site's block is translated again after this many accesses, and its other sites go along from half as many. In
-/// `light` mode these accesses are all the evidence for types.
+/// A site's block is translated again after this many accesses, and its other sites go along from half as many.
 fn hot() -> u8 {
-    if super::exact() { 32 } else { 64 }
+    if super::exact() { 32 } else { LIGHT_ACCESSES }
 }
 
 pub fn start() {
@@ -92,10 +99,15 @@ pub fn treatment(access: Access) -> Treatment {
     let accesses = heat.accesses.load(Relaxed);
     match super::exact() {
         _ if access.site == 0 => Treatment::Drop,
+        false if accesses >= hot() / 2 => {
+            heat.unwanted.store(0, Relaxed);
+            Treatment::Drop
+        }
+        _ if let Some(word) = Word::of(access, access.width.into()).filter(|_| log::is_on()) => Treatment::Log(word),
+        true if log::is_on() => Treatment::Call(Event::Miss),
         _ if accesses < hot() / 2 => Treatment::Call(Event::Warming),
-        false => Treatment::Drop,
-        true if access.width > LARGEST_INLINE && !access.is_group() => Treatment::Call(Event::Miss),
-        true => match heat.scope().unwrap_or_else(|| first_scope(heat, accesses)) {
+        _ if access.width > LARGEST_INLINE && !access.is_group() => Treatment::Call(Event::Miss),
+        _ => match heat.scope().unwrap_or_else(|| first_scope(heat, accesses)) {
             Scope::Anywhere => Treatment::Inline(usual(access, heat, accesses)),
             scope => Treatment::Memo(heat.memo.load(Relaxed), scope),
         },
@@ -171,6 +183,26 @@ pub fn warm(access: Access, address: u64, back: u64) {
         heat.last_address.store(address as u32, Relaxed);
         heat.last_value.store(value, Relaxed);
     }
+}
+
+/// Whether `light` mode has a use for a site's next access in the log. After many that it has not, the site is dropped.
+#[inline(always)]
+pub fn wants(site: u32) -> bool {
+    let heat = heat(site);
+    let (accesses, unwanted) = (heat.accesses.load(Relaxed), heat.unwanted.load(Relaxed));
+    let is_wanted = accesses < LIGHT_ACCESSES;
+    heat.accesses.store(accesses + u8::from(is_wanted), Relaxed);
+    heat.unwanted.store((unwanted + u16::from(!is_wanted)) % MOST_UNWANTED, Relaxed);
+    if unwanted == MOST_UNWANTED - 1 {
+        end_blocks_of(site);
+    }
+    is_wanted
+}
+
+#[cold]
+fn end_blocks_of(site: u32) {
+    let pc = segment::get(&segment::tables().sites, site).pc;
+    CACHE.lock().invalidate(pc..pc + 1);
 }
 
 /// Takes a site whose accesses have changed their kind, or have no one kind. Each new start waits twice as long.

@@ -3,10 +3,11 @@
 //! A site's first few offsets in a class each get a lattice of their own, which keeps apart the members that shared
 //! code touches in one large struct. After those, one lattice takes the rest, with the greatest stride that fits.
 
-use super::{Access, Counters, SiteCache, add, class_of, heat, memos};
+use super::{Access, Counters, SiteCache, add, class_of, heat, log, memos, pair};
+use crate::index::Index;
 use crate::thread::Block;
-use crate::{Map, new_map, segment};
-use memops_wire::{self as wire, ClassKind, Counts, Lattice, Loss, OFFSET_BITS};
+use crate::{arch, segment};
+use memops_wire::{self as wire, ClassKind, Counts, LastLattice, Lattice, Loss, OFFSET_BITS};
 
 const SINGLE_OFFSETS: u32 = 4;
 const LAST_OFFSET: u64 = (1 << OFFSET_BITS) - 1;
@@ -14,6 +15,10 @@ const LAST_OFFSET: u64 = (1 << OFFSET_BITS) - 1;
 fn at(offset: u32) -> &'static mut Lattice {
     // SAFETY: offsets come from `append`, or are zero, and a thread changes only its own lattices.
     unsafe { segment::at(offset) }
+}
+
+fn offset_of_index(index: u32) -> u32 {
+    segment::offset_of(segment::get(&segment::tables().lattices, index))
 }
 
 /// The lattices of one site and class, from the latest back.
@@ -62,20 +67,27 @@ fn count_in(lattice: &mut Lattice, width: u64, counts: Counts) {
 }
 
 pub struct Lattices {
-    /// By site and class.
-    latest: Map<(u32, u32), u32>,
+    /// By site and class, an index of the table.
+    latest: Index,
 }
 
 impl Lattices {
     pub fn new() -> Self {
-        Self { latest: new_map() }
+        Self { latest: Index::new() }
+    }
+
+    /// Starts to fetch what a cell needs that is not on the latest lattice of its site and class.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, block: &Block, site: u32, cell: u64) {
+        self.latest.prefetch(pair(site, cell));
+        let latest = at(block.site_cache.recent(site, class_of(cell)).get());
+        arch::prefetch(&raw const latest.previous as u64);
     }
 
     /// Counts a cell, in one of up to `singles` lattices for single offsets if it can. Returns the lattice that it
     /// used and the latest of its site and class.
     pub fn add(&mut self, access: Access, cell: u64, width: u64, counts: Counts, singles: u32) -> (u32, u32) {
-        let pair = (access.site, class_of(cell));
-        let latest = self.latest.get(&pair).copied().unwrap_or(0);
+        let latest = self.latest.get(pair(access.site, cell)).map_or(0, offset_of_index);
         let takes_rest = latest != 0 && (at(latest).stride != 0 || singles == 0);
         let single = || chain(latest).find(|&offset| (at(offset).first, at(offset).max_width) == (cell, width));
         if let Some(offset) = if takes_rest { Some(latest) } else { single() } {
@@ -117,14 +129,39 @@ impl Lattices {
             self.add(access, u64::from(wire::OVERFLOW_CLASS) << OFFSET_BITS, width, lattice.counts, 0);
             return (0, 0);
         }
-        let Some((_, record)) = segment::append(table, lattice) else { return (0, 0) };
-        let offset = segment::offset_of(record);
-        self.latest.insert((access.site, class_of(lattice.first)), offset);
-        (offset, offset)
+        let Some((index, record)) = segment::append(table, lattice) else { return (0, 0) };
+        self.latest.set(pair(access.site, lattice.first), index);
+        (segment::offset_of(record), segment::offset_of(record))
     }
 }
 
+/// Makes a lattice its site's last, as it is now.
+#[inline(always)]
+pub fn remember(last: &mut LastLattice, lattice: &Lattice) {
+    let (old, new, zeros) = (last.offset(), segment::offset_of(lattice), lattice.low_bits.trailing_ones());
+    if old != new && last.accesses != 0 {
+        at(old).counts.accesses += core::mem::take(&mut last.accesses);
+    }
+    (last.first, last.inverse, last.lattice) = (lattice.first, lattice.inverse, new | zeros);
+    last.len = u32::try_from((lattice.limit >> zeros) + 1).unwrap_or(u32::MAX);
+}
+
 impl SiteCache {
+    #[inline(always)]
+    pub(super) fn prefetch(&self, site: u32, class: u32) {
+        arch::prefetch(wire::SEGMENT + u64::from(self.recent(site, class).get()));
+    }
+
+    /// Counts a cell if its site has one width, and the latest lattice of its class is at hand and can have it.
+    #[inline(always)]
+    pub(super) fn add_to_latest(&self, access: Access, cell: u64, counts: Counts) -> Option<&'static Lattice> {
+        let lattice = at(self.recent(access.site, class_of(cell)).get());
+        let position = position(lattice, cell).filter(|_| lattice.site == access.site && access.width != 0)?;
+        lattice.limit = lattice.limit.max(position);
+        add(&mut lattice.counts, counts);
+        Some(lattice)
+    }
+
     /// The lattice at hand that has a site's cell.
     pub(super) fn holding(&self, site: u32, cell: u64) -> Option<&'static Lattice> {
         let mut lattices = chain(self.recent(site, class_of(cell)).get()).map(|offset| &*at(offset));
@@ -163,8 +200,10 @@ impl Counters {
         if u64::from(class) >= classes.len.load(core::sync::atomic::Ordering::Relaxed) {
             return;
         }
-        // The lattice's positions may change.
-        memos::close(self.memos.get(heat::memo(access.site).0));
+        if !log::is_on() {
+            // The lattice's positions may change.
+            memos::close(self.memos.get(heat::memo(access.site).0));
+        }
         let record = segment::get(classes, class);
         let kind = ClassKind::from_number(record.kind);
         let is_small_block =

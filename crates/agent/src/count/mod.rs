@@ -1,5 +1,6 @@
 //! Counting accesses: whatever translated code does not finish by itself.
 
+mod batch;
 pub mod calls;
 pub mod filter;
 pub mod front;
@@ -7,6 +8,7 @@ mod general;
 pub mod groups;
 pub mod heat;
 mod lattices;
+pub mod log;
 pub mod memos;
 pub mod misses;
 mod model;
@@ -23,6 +25,7 @@ pub use heat::{Scope, Treatment, Usual};
 pub use model::{LINE_SHIFT, is_usual as has_usual_model};
 pub use site_cache::SiteCache;
 
+use crate::index::Key;
 use crate::thread::{self, Block, Thread};
 use crate::{arch, heap, segment, sharing};
 use core::mem::offset_of;
@@ -68,6 +71,8 @@ pub enum Event {
     StringSource,
     StringDestination,
     Vector,
+    /// There is no access.
+    FullLog,
 }
 
 impl Access {
@@ -133,9 +138,19 @@ pub fn start() {
     heat::start();
     model::start();
     windows::start();
+    log::start();
 }
 
-pub fn set_paused(paused: bool) {
+/// Counts all that waits for a batch.
+pub fn settle(thread: &mut Thread) {
+    log::drain(thread);
+    misses::settle(thread);
+}
+
+pub fn set_paused(thread: &mut Thread, paused: bool) {
+    if paused {
+        log::end(thread);
+    }
     PAUSED.store(paused, Relaxed);
     NEEDS_AGENT.store(paused || heap::blocks::any_nested() || sharing::is_on(), Relaxed);
     spans::forget(0..u64::MAX);
@@ -202,6 +217,7 @@ fn on_rarer_event(thread: &mut Thread, access: Access, event: Event, value: u64,
             groups::count(thread, access, value);
             heat::warm(access, value, back);
         }
+        Event::FullLog => log::drain(thread),
         Event::Vector => arch::vector_pieces(&thread.context, value)
             .for_each(|(address, bytes)| range(thread, access, address, bytes)),
         Event::StringSource | Event::StringDestination => {
@@ -223,6 +239,12 @@ fn add(sum: &mut Counts, counts: Counts) {
 
 fn class_of(cell: u64) -> u32 {
     (cell >> wire::OFFSET_BITS) as u32
+}
+
+/// The key of a site and a cell's class.
+#[inline(always)]
+fn pair(site: u32, cell: u64) -> Key {
+    Key::of(u64::from(site) * u64::from(wire::MAX_CLASSES) + u64::from(class_of(cell)))
 }
 
 impl Counters {

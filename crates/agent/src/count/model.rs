@@ -63,6 +63,13 @@ impl L1 {
         self.sets.chunks_mut(self.ways + 1).for_each(|set| set[..self.ways].fill(EMPTY));
     }
 
+    pub fn copy(&mut self, from: &Clock) {
+        for ((set, lines), &hand) in self.sets.chunks_mut(USUAL_WAYS + 1).zip(&from.lines).zip(&from.hands) {
+            set[..USUAL_WAYS].copy_from_slice(lines);
+            set[USUAL_WAYS] = u32::from(hand) % USUAL_WAYS as u32;
+        }
+    }
+
     /// Whether two neighbouring lines are sure to fit together.
     pub fn holds_two(&self) -> bool {
         segment::config().l1_sets != 1
@@ -75,7 +82,7 @@ impl L1 {
         let set = &mut self.sets[set_of::<USUAL>(line, sets) * (ways + 1)..][..=ways];
         let (hand, lines) = set.split_last_mut().expect("a set has a hand");
         let found = match <&[u32; USUAL_WAYS]>::try_from(&*lines) {
-            Ok(lines) => arch::contains(lines, line as u32),
+            Ok(lines) => arch::position(lines, line as u32).is_some(),
             Err(_) => lines.contains(&(line as u32)),
         };
         if found {
@@ -100,6 +107,44 @@ impl L1 {
         filter.empty(core::mem::replace(&mut lines[way], line as u32).into());
         filter.entry(line).take_use(counts_down);
         true
+    }
+}
+
+/// The first level while the [log](super::log) is on. It has the usual geometry and replaces as [`L1`] does, but a
+/// line's use is noted by its *slot*, so that the hand finds its way with no branch.
+#[repr(C, align(64))]
+pub struct Clock {
+    lines: [[u32; USUAL_WAYS]; USUAL_SETS],
+    /// All ones for a line that has been used since the hand passed it.
+    used: [[u8; USUAL_WAYS]; USUAL_SETS],
+    hands: [u8; USUAL_SETS],
+}
+
+impl Clock {
+    pub const EMPTY: Self = Self { lines: [[EMPTY; _]; _], used: [[0; _]; _], hands: [0; _] };
+
+    #[inline(always)]
+    pub fn note_use(&mut self, slot: u64) {
+        // SAFETY: slots come from `touch`.
+        *unsafe { self.used.as_flattened_mut().get_unchecked_mut(slot as usize) } = u8::MAX;
+    }
+
+    /// Returns the line's slot, and whether it missed.
+    #[inline(always)]
+    pub fn touch(&mut self, line: u64, filter: &Filter) -> (u64, bool) {
+        let set = line as usize % USUAL_SETS;
+        let (lines, slot) = (&mut self.lines[set], |way: usize| (set * USUAL_WAYS + way) as u64);
+        if let Some(way) = arch::position(lines, line as u32) {
+            self.note_use(slot(way));
+            return (slot(way), false);
+        }
+        let hand = u32::from(self.hands[set]) * u8::BITS;
+        let ahead = u64::from_le_bytes(self.used[set]).rotate_right(hand);
+        let way = ((hand + ahead.trailing_ones()) / u8::BITS) as usize % USUAL_WAYS;
+        let passed = ahead & !ahead.wrapping_add(1);
+        (self.used[set], self.hands[set]) = ((ahead ^ passed).rotate_left(hand).to_le_bytes(), way as u8 + 1);
+        filter.empty(core::mem::replace(&mut lines[way], line as u32).into());
+        (slot(way), true)
     }
 }
 

@@ -3,10 +3,10 @@
 //! A site that walks an array would need a point for each element of each class. So past a few points, its counts go
 //! to a lattice, which keeps what naming needs, and to the class's planes, which keep the histogram exact.
 
-use super::{Access, Counters, add, class_of, groups};
+use super::{Access, Counters, add, class_of, groups, pair};
+use crate::index::{Index, Key};
 use crate::{Map, arch, new_map, segment};
 use core::sync::atomic::Ordering::Relaxed;
-use hashbrown::HashTable;
 use hashbrown::hash_map::Entry;
 use memops_wire::{self as wire, ClassKind, Counts, Loss, PLANE_BYTES, Plane, Point};
 
@@ -17,29 +17,32 @@ const SCARCE_POINTS: u32 = 8;
 const MANY_POINTS: u64 = 400_000;
 
 pub struct Points {
-    /// The hash of a point's cell, site and width, and its offset in the segment. Growing reads no point.
-    points: HashTable<(u32, u32)>,
-    /// By site and class.
-    made: Map<(u32, u32), u32>,
+    /// By a hash of a point's cell, site and width, its index.
+    points: Index,
+    /// By site and class, how many points they have.
+    made: Index,
     planes: Map<u64, &'static mut Plane>,
 }
 
 impl Points {
     pub fn new() -> Self {
-        Self { points: HashTable::new(), made: new_map(), planes: new_map() }
+        Self { points: Index::new(), made: Index::new(), planes: new_map() }
     }
 
     fn find(&self, like: &Point) -> Option<&'static mut Point> {
-        // SAFETY: the table holds the offsets of this thread's points.
-        let at = |offset| unsafe { segment::at::<Point>(offset) };
-        let (key, wanted) = (|point: &Point| (point.cell, point.site, point.width), hash(like));
-        let found = self.points.find(spread(wanted), |&(hash, offset)| hash == wanted && key(at(offset)) == key(like));
-        found.map(|&(_, offset)| at(offset))
+        let parts = |point: &Point| (point.cell, point.site, point.width);
+        self.points.find(key(like), |index| parts(at(index)) == parts(like)).map(at)
     }
 
-    /// Starts to fetch what adding to such a point needs.
-    pub fn prefetch(&self, like: &Point) {
-        core::hint::black_box((self.find(like), self.made.get(&(like.site, class_of(like.cell)))));
+    /// Starts to fetch what adding to such points needs.
+    pub fn prefetch(&self, likes: impl Iterator<Item = Point> + Clone) {
+        for like in likes.clone() {
+            self.points.prefetch(key(&like));
+            self.made.prefetch(pair(like.site, like.cell));
+        }
+        for index in likes.filter_map(|like| self.points.get(key(&like))) {
+            arch::prefetch(&raw const at(index).counts as u64);
+        }
     }
 
     /// The site's point at a cell, unless it has too many in that class.
@@ -56,16 +59,16 @@ impl Points {
             true => STATIC_POINTS,
             false => HEAP_POINTS,
         };
-        let made = Some(self.made.entry((access.site, class_of(cell))).or_default()).filter(|made| **made < allowed)?;
-        let (_, point) = segment::append(points, new)?;
-        *made += 1;
-        self.points.insert_unique(spread(hash(&new)), (hash(&new), segment::offset_of(point)), |entry| spread(entry.0));
+        let made = Some(self.made.get(pair(site, cell)).unwrap_or(0)).filter(|&made| made < allowed)?;
+        let (index, point) = segment::append(points, new)?;
+        self.made.set(pair(site, cell), made + 1);
+        self.points.add(key(&new), index);
         Some(point)
     }
 
     /// Adds accesses to the histogram of the cell's class.
     pub fn add_to_planes(&mut self, access: Access, cell: u64, width: u64, accesses: u64) {
-        for (part, distance) in groups::parts(access) {
+        for (part, distance) in groups::parts(Access::of_site(access.site)) {
             let width = if part.width == 0 { width } else { part.width.into() };
             self.add_steps(cell + distance, width, part.direction, accesses);
         }
@@ -91,13 +94,14 @@ impl Points {
     }
 }
 
-fn hash(point: &Point) -> u32 {
-    arch::hash(point.cell ^ u64::from(arch::hash(u64::from(point.site) << 32 | u64::from(point.width))) << 8)
+fn at(index: u32) -> &'static mut Point {
+    // SAFETY: a thread's index has only its own points.
+    unsafe { &mut *segment::start_of(&segment::tables().points).add(index as usize) }
 }
 
-/// The table takes bits from both ends of a hash.
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
+fn key(point: &Point) -> Key {
+    let site = u64::from(point.site) << 32 | u64::from(point.width);
+    Key::of(arch::hash(point.cell ^ u64::from(arch::hash(site)) << 8).into())
 }
 
 fn is_static(cell: u64) -> bool {

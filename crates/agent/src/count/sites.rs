@@ -26,5 +26,6 @@ pub fn intern(site: Site) -> u32 {
         return 0;
     };
     sites.insert(key, id);
+    super::log::note_new_site(id);
     id
 }

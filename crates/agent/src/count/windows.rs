@@ -131,7 +131,7 @@ impl Tracer {
         }
     }
 
-    fn open(&mut self, filter: &super::Filter) {
+    pub fn open(&mut self, filter: &super::Filter) {
         let mut reservoir = reservoir();
         // The windows at its two ends share a gap.
         let mut weight = self.waited;

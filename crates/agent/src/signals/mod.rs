@@ -212,7 +212,7 @@ pub fn deliver(thread: &mut Thread) {
 fn die(thread: &mut Thread, signal: &Signal) -> ! {
     let number = signal.information.signal;
     os::swap_signal_mask(!0);
-    count::misses::settle(thread);
+    count::settle(thread);
     ending::announce(thread, 128 + number, number);
     actions::leave_to_kernel(number);
     send_again(&signal.information);

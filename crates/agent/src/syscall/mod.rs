@@ -31,7 +31,7 @@ impl Call {
 pub fn perform(thread: &mut Thread) {
     let (number, arguments) = thread.context.syscall();
     let call = Call { number: number as u32, arguments };
-    count::misses::settle(thread);
+    count::settle(thread);
     ending::stand_aside(thread);
     seccomp::enforce_strict_mode(thread, call);
     let result = match call.number {

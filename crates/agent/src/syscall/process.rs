@@ -65,6 +65,10 @@ pub fn clone(thread: &mut Thread, call: Call) -> i64 {
 
 /// Starts a thread, or a process that borrows this one's memory.
 fn share_memory(parent: &mut Thread, call: Call, child: &Child, mask: u64) -> i64 {
+    let takes_turns = child.has(os::CLONE_VFORK) && !child.has(os::CLONE_THREAD);
+    if !takes_turns {
+        count::log::end(parent);
+    }
     let thread = Thread::claim();
     thread.context = parent.context.clone();
     thread.context.finish_syscall(0);
@@ -84,9 +88,13 @@ fn share_memory(parent: &mut Thread, call: Call, child: &Child, mask: u64) -> i6
     let start = if child.has(os::CLONE_CLEAR_SIGHAND) { start_without_handlers } else { start_thread };
     // SAFETY: signals are blocked, and the child shares memory.
     let result = unsafe { arch::clone_thread(call.number.into(), &call.arguments, Some(block), start) };
-    if os::failed(result) || (child.has(os::CLONE_VFORK) && !child.has(os::CLONE_THREAD)) {
+    if os::failed(result) || takes_turns {
         // SAFETY: the child never started, or has left this memory by `exec` or `exit`.
         unsafe { block.thread() }.retire().store(0, Release);
+        if count::log::is_on() {
+            // The two have had one first level.
+            parent.public().filter.clear();
+        }
     }
     result
 }

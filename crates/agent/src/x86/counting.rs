@@ -4,11 +4,11 @@
 //! [inline](super::inline) and `light` mode drops it.
 
 use super::decode::Decoded;
-use super::emit::{Emitter, Unbound, indexed, op, own, register};
+use super::emit::{Arithmetic, Condition, Emitter, Place, Size, Unbound, at, indexed, op, own, register};
 use super::operand::memory_operand;
 use super::translate::Translator;
 use super::{CONTEXT, Context, R9, R10, R11, RAX, RDI, RSI, inline, stubs, vector};
-use crate::count::{self, Access, Event, Treatment, heat, sites};
+use crate::count::{self, Access, Event, Treatment, heat, log, sites};
 use core::mem::offset_of;
 use iced_x86::{Instruction, InstructionInfo, Mnemonic, OpAccess, OpKind, Register as Named};
 use memops_wire::{self as wire, Operand};
@@ -53,6 +53,17 @@ pub fn call_stub(code: &mut Emitter, stub: Option<u64>, word: u64) -> Unbound {
     let back = code.load_label(R9);
     code.jump().bind(stub.unwrap_or(stubs::address(&stubs::memops_access)));
     back
+}
+
+fn cursor() -> Place {
+    Place::Near(log::CURSOR.as_ptr() as u64)
+}
+
+fn make_room(hot: &mut Emitter, cold: &mut Emitter, access: Access) {
+    // The log lies in the image, whose addresses differ only in their low 31 bits.
+    hot.arithmetic(Size::Long, Arithmetic::Compare, cursor(), log::limit() as i32);
+    hot.jump_if(Condition::AboveOrEqual).bind(cold.here);
+    call(cold, Event::FullLog, access).bind(hot.here);
 }
 
 impl Translator<'_> {
@@ -114,17 +125,30 @@ impl Translator<'_> {
 
     fn count(&mut self, access: Access, instruction: &Instruction, flags_live: bool) {
         let treatment = heat::treatment(access);
+        if matches!(treatment, Treatment::Log(_)) && !core::mem::replace(&mut self.has_room, true) {
+            self.inline(flags_live, |hot, cold| make_room(hot, cold, access));
+        }
         if !matches!(treatment, Treatment::Drop) {
             self.accessed_address(instruction);
         }
         match treatment {
             Treatment::Drop => {}
+            Treatment::Log(word) => self.log(word),
             Treatment::Call(event) => self.call_here(event, access),
             Treatment::Memo(index, scope) => {
                 self.inline(flags_live, |hot, cold| inline::count_by_memo(hot, cold, access, index, scope));
             }
             Treatment::Inline(usual) => self.inline(flags_live, |hot, cold| inline::count(hot, cold, access, usual)),
         }
+    }
+
+    fn log(&mut self, word: log::Word) {
+        self.hot.quad(op::LOAD, R10, cursor());
+        self.hot.quad(op::STORE, R11, at(R10, offset_of!(log::Entry, address) as i32));
+        self.hot.store_quad(at(R10, offset_of!(log::Entry, word) as i32), word.0 as i32);
+        self.hot.quad(op::LEA, R10, at(R10, size_of::<log::Entry>() as i32));
+        self.hot.quad(op::STORE, R10, cursor());
+        self.loaded[1] = false;
     }
 
     /// Leaves the address in r11. Two kinds of instruction reach beyond what their operand names.

@@ -192,6 +192,11 @@ impl Emitter {
         self.long(value as i32);
     }
 
+    pub fn store_quad(&mut self, place: Place, value: i32) {
+        self.encode(Size::Quad, &[0xc7], 0, place, 4);
+        self.long(value);
+    }
+
     pub fn store_byte(&mut self, place: Place, value: u8) {
         self.encode(Size::Long, &[0xc6], 0, place, 1);
         self.bytes(&[value]);

@@ -24,8 +24,9 @@ mod vector;
 
 pub use branch::{Landing, entry_of, patch};
 pub use cpuid::answer_cpuid;
+pub use decode::MOST_INSTRUCTIONS;
 pub use lookup::{LOOKUP_BYTES, Lookup, Returns};
-pub use sets::{contains, move_to_front, prefetch, prefetch_to_write};
+pub use sets::{move_to_front, position, prefetch, prefetch_to_write};
 pub use signal_frame::{Interrupted, SignalContext, SignalFrame};
 pub use stubs::{NOT_MADE, clone_thread, exit_thread, guarded_copy, program_syscall, run_on_own_stack, signal_entry};
 pub use translate::{LARGEST_SOURCE, LARGEST_TRANSLATION, Source, translate};

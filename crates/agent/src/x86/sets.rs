@@ -17,12 +17,13 @@ pub fn prefetch_to_write(address: u64) {
 }
 
 #[inline(always)]
-pub fn contains(set: &[u32; 8], wanted: u32) -> bool {
+pub fn position(set: &[u32; 8], wanted: u32) -> Option<usize> {
     // SAFETY: every x86-64 processor has SSE2, and the loads stay inside the array.
     unsafe {
         let (halves, wanted) = (set.as_ptr().cast::<__m128i>(), _mm_set1_epi32(wanted as i32));
         let equal = |half| _mm_cmpeq_epi32(_mm_loadu_si128(halves.add(half)), wanted);
-        _mm_movemask_epi8(_mm_or_si128(equal(0), equal(1))) != 0
+        let found = _mm_movemask_epi8(_mm_packs_epi32(equal(0), equal(1)));
+        (found != 0).then(|| found.trailing_zeros() as usize / 2)
     }
 }
 

@@ -57,6 +57,8 @@ pub struct Translator<'a> {
     pub loaded: [bool; 3],
     /// The addresses of the instructions whose accesses are counted by an earlier one.
     pub grouped: Vec<u64>,
+    /// The block has made sure that the log has room for all of it.
+    pub has_room: bool,
     pub marks: &'a mut Vec<Mark>,
     pub branches: &'a mut Vec<Branch>,
 }
@@ -71,7 +73,8 @@ pub fn translate(
     let block = decode::block(source);
     let (first, last) = (block.first()?, block.last()?);
     let [hot, cold] = cursors.map(|here| Emitter { here });
-    let mut translator = Translator { source, hot, cold, loaded: [false; 3], grouped: Vec::new(), marks, branches };
+    let mut translator =
+        Translator { source, hot, cold, loaded: [false; 3], grouped: Vec::new(), has_room: false, marks, branches };
     let is_request = source.from(source.pc).starts_with(CLIENT_REQUEST);
     let end = if is_request { source.pc + CLIENT_REQUEST.len() as u64 } else { last.instruction.next_ip() };
     let (check, body) = translator.entry(first.flags_live);

@@ -46,6 +46,9 @@ pub struct Args {
     /// The accesses that each of two threads must make to a line for it to be shared [default: 1000]
     #[arg(long, help_heading = "Exact mode", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub sharing_threshold: Option<u32>,
+    /// For tests: count from the start as a long run does
+    #[arg(long, hide = true)]
+    pub no_log: bool,
     /// The size of the lines that threads share [default: 64]
     #[arg(long, help_heading = "Exact mode", value_name = "BYTES", value_parser = PossibleValuesParser::new(["64", "128"]).try_map(|bytes| bytes.parse::<u32>()))]
     pub sharing_line: Option<u32>,

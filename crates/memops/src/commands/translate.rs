@@ -64,6 +64,7 @@ pub fn observe(args: &Args) -> Result<(Profile, u8)> {
         command: args.command.clone(),
         count_accesses: args.mode == Mode::Exact,
         cache: args.cache(),
+        without_log: args.no_log,
         sharing_threshold: args.sharing_threshold.unwrap_or(1000),
         sharing_line_bytes: args.sharing_line.unwrap_or(64),
         wait_all: args.wait_all,

@@ -40,7 +40,11 @@ fn every_member_has_its_exact_count() {
         if let Some(folder) = std::env::var_os("MEMOPS_TEST_SOURCES") {
             std::fs::write(std::path::Path::new(&folder).join(format!("{seed}.c")), &program.source).unwrap();
         }
-        score.add(&format!("seed {seed} ({})", program.compiler.join(" ")), &program.expected, &record(&program));
+        let sandbox = common::Sandbox::new();
+        sandbox.compile(&program.compiler.join(" "), "program.c", &program.source);
+        let (label, found) = (format!("seed {seed} ({})", program.compiler.join(" ")), record(&sandbox, &[]));
+        assert!(found == record(&sandbox, &["--no-log"]), "{label}: inline counts differ from the log's");
+        score.add(&label, &program.expected, &found);
     }
     let (members, high, low) = (score.members, score.wrong.len(), score.short.len());
     println!("{} programs: {members} members accessed, {high} too high, {low} too low", seeds.len());
@@ -63,10 +67,8 @@ impl Score {
     }
 }
 
-fn record(program: &Program) -> Expected {
-    let sandbox = common::Sandbox::new();
-    sandbox.compile(&program.compiler.join(" "), "program.c", &program.source);
-    let outcome = sandbox.memops(&["record", "-q", "--no-cache-model", "--", "./program"]);
+fn record(sandbox: &common::Sandbox, flags: &[&str]) -> Expected {
+    let outcome = sandbox.memops(&[&["record", "-q", "--no-cache-model"], flags, &["--", "./program"]].concat());
     assert_eq!(outcome.status, 0, "{}", outcome.stderr);
     let report = sandbox.json(&["report", "types"]);
     let mut found = Expected::new();

@@ -32,8 +32,11 @@ fn check_in(sandbox: &Sandbox, case: &Case, variant: usize) -> Result<()> {
         native.stdout,
         native.stderr
     );
-    for flags in &case.records {
-        check_recording(sandbox, case, &program, flags, &native).with_context(|| format!("[{}]", flags.join(" ")))?;
+    // Few cases run for long enough to be counted inline by themselves.
+    let exact = case.records.iter().filter(|flags| mode_of(flags) == "exact");
+    let inline = exact.map(|flags| [flags, &["--no-log".into()][..]].concat());
+    for flags in case.records.iter().cloned().chain(inline) {
+        check_recording(sandbox, case, &program, &flags, &native).with_context(|| format!("[{}]", flags.join(" ")))?;
     }
     Ok(())
 }

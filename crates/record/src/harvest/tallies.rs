@@ -71,6 +71,10 @@ impl Pending {
             let sum = pending.entry(used.counter.into()).or_default();
             *sum = reader.segment.records(offset, 1).fold(*sum, u64::wrapping_add);
         }
+        for last in reader.records(|tables| &tables.last_lattices).filter(|last| last.accesses != 0) {
+            let sum = pending.entry(u64::from(last.offset()) + offset_of!(Lattice, counts) as u64).or_default();
+            *sum = sum.wrapping_add(last.accesses);
+        }
         Self(pending)
     }
 

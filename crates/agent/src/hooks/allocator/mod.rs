@@ -2,6 +2,7 @@
 
 pub mod space;
 
+use crate::count::log;
 use crate::heap::blocks::{self, Source};
 use crate::thread::Thread;
 use crate::{heap, os, recorder};
@@ -13,6 +14,7 @@ pub fn frees(kind: HookKind) -> bool {
 }
 
 pub fn on_entry(thread: &mut Thread) {
+    log::drain(thread);
     let kind = thread.hook.hook.kind;
     let start = if matches!(kind, ReallocMethod | DeallocMethod) {
         method_argument(thread, 0)
@@ -42,6 +44,7 @@ fn publish_resizing(thread: &Thread, start: u64, size: u64) {
 }
 
 pub fn on_return(thread: &mut Thread) {
+    log::drain(thread);
     let ([a, b, c, d], result) = (thread.hook.arguments, thread.context.result());
     let kind = thread.hook.hook.kind;
     let (start, size) = match kind {

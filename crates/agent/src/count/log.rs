@@ -1,0 +1,192 @@
+//! The log, through which a young process with one thread counts.
+//!
+//! Inline counting pays only for code that runs long: a site has to warm up, its block is translated several times, and
+//! it waits for each counter to come from memory. So at first a site only appends its address to the log, which is
+//! counted in [batches](super::batch). New code adds to a budget of accesses. When that is spent, or a second thread
+//! starts, or counting is paused, the log ends and all code is translated again. `light` mode has no budget, since
+//! its sites [leave the log](super::heat::wants) one by one.
+
+use super::{Access, batch};
+use crate::code_cache::CACHE;
+use crate::segment;
+use crate::thread::{self, Thread};
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
+use memops_wire::{Counts, Slot};
+
+const LINE: u64 = 1 << super::LINE_SHIFT;
+/// Translated code has the log drained at this many entries. It looks once in a block.
+const BATCH: usize = 448;
+pub const MOST_ENTRIES: usize = 512;
+const _: () = assert!(BATCH + crate::arch::MOST_INSTRUCTIONS <= MOST_ENTRIES);
+const MOST_PER_SITE: i64 = 2000;
+
+static ON: AtomicBool = AtomicBool::new(false);
+static BUDGET: AtomicI64 = AtomicI64::new(0);
+/// Only one thread runs while the log is on.
+static mut ENTRIES: [Entry; MOST_ENTRIES] = [Entry::EMPTY; _];
+/// The address of the next entry.
+pub static CURSOR: AtomicU64 = AtomicU64::new(0);
+
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub struct Entry {
+    pub address: u64,
+    pub word: Word,
+}
+
+impl Entry {
+    pub const EMPTY: Self = Self { address: 0, word: Word(0) };
+}
+
+/// An access. From the top: a byte for its misses in each level, two for its width if that varies, three for four times
+/// its site, and one for the number of offsets in a line at which it is sure to fit. Translated code has the low 31 bits.
+#[derive(Clone, Copy)]
+pub struct Word(pub u64);
+
+impl Word {
+    const LONGEST: u64 = u64::MAX >> Slot::WIDTH_SHIFT;
+    pub const MOST_LINES: usize = Self::LONGEST.div_ceil(LINE) as usize + 1;
+
+    /// `None` for an access that is too long.
+    pub fn of(access: Access, bytes: u64) -> Option<Self> {
+        let width = match access.width {
+            0 if bytes <= Self::LONGEST => bytes << 32,
+            1.. if bytes <= LINE => LINE + 1 - bytes,
+            _ => return None,
+        };
+        Some(Self(u64::from(access.site) << 10 | width))
+    }
+
+    #[inline(always)]
+    pub fn four_times_site(self) -> usize {
+        (self.0 as u32 >> 8) as usize
+    }
+
+    #[inline(always)]
+    pub fn site(self) -> u32 {
+        self.0 as u32 >> 10
+    }
+
+    #[inline(always)]
+    pub fn room_in_line(self) -> u64 {
+        (self.0 as u8).into()
+    }
+
+    #[inline(always)]
+    pub fn varying_bytes(self) -> u64 {
+        ((self.0 >> 32) as u16).into()
+    }
+
+    #[inline(always)]
+    pub fn bytes(self) -> u64 {
+        self.varying_bytes() + u64::from(self.access().width)
+    }
+
+    /// Without its direction, which no counter needs.
+    #[inline(always)]
+    pub fn access(self) -> Access {
+        let width = if self.room_in_line() == 0 { 0 } else { LINE + 1 - self.room_in_line() };
+        Access { site: self.site(), width: width as u16, direction: 0 }
+    }
+
+    #[inline(always)]
+    pub fn add_misses(&mut self, first_level: bool, last_level: bool) {
+        self.0 += u64::from(first_level) << 48 | u64::from(last_level) << 56;
+    }
+
+    #[inline(always)]
+    pub fn has_misses(self) -> bool {
+        self.0 >> 48 != 0
+    }
+
+    #[inline(always)]
+    pub fn counts(self) -> Counts {
+        Counts { accesses: 1, l1_misses: self.0 >> 48 & 0xff, ll_misses: self.0 >> 56, transfers: 0 }
+    }
+}
+
+fn address_of(index: usize) -> u64 {
+    (&raw const ENTRIES).cast::<Entry>().wrapping_add(index) as u64
+}
+
+/// The cursor of a log that is due to be drained.
+pub fn limit() -> u64 {
+    address_of(BATCH)
+}
+
+fn len() -> usize {
+    (CURSOR.load(Relaxed) - address_of(0)) as usize / size_of::<Entry>()
+}
+
+pub fn start() {
+    CURSOR.store(address_of(0), Relaxed);
+    ON.store(segment::config().logs_first != 0 && (super::has_usual_model() || !super::models_cache()), Relaxed);
+}
+
+#[inline(always)]
+pub fn is_on() -> bool {
+    ON.load(Relaxed)
+}
+
+/// The more sites a program has, the less inline counting gains: its code and its counters leave the processor's cache.
+pub fn note_new_site(site: u32) {
+    BUDGET.fetch_add(i64::from(site / 8).min(MOST_PER_SITE), Relaxed);
+}
+
+/// A few sites of the dynamic linker relocate a large library before any of its own run.
+pub fn note_mapped_code(bytes: u64) {
+    BUDGET.fetch_add((bytes / 4) as i64, Relaxed);
+}
+
+/// Takes an access that the agent has worked out.
+pub fn push(thread: &mut Thread, access: Access, address: u64, bytes: u64) {
+    let Some(word) = Word::of(access, bytes) else {
+        drain(thread);
+        return batch::count_long(thread, access, address, bytes);
+    };
+    if len() >= BATCH {
+        count(thread);
+    }
+    // SAFETY: see `ENTRIES`.
+    unsafe { ENTRIES[len()] = Entry { address, word } };
+    CURSOR.store(address_of(len() + 1), Relaxed);
+}
+
+/// Counts all that is in the log. This must come before any change of the shadow.
+#[inline(always)]
+pub fn drain(thread: &mut Thread) {
+    if len() != 0 {
+        count(thread);
+    }
+}
+
+#[inline(never)]
+fn count(thread: &mut Thread) {
+    let len = len();
+    CURSOR.store(address_of(0), Relaxed);
+    // SAFETY: see `ENTRIES`.
+    batch::count(thread, unsafe { &mut ENTRIES[..len] });
+    if super::exact() && BUDGET.fetch_sub(len as i64, Relaxed) < len as i64 {
+        // The thread then leaves translated code at its next branch.
+        CACHE.lock().invalidate(0..u64::MAX);
+    }
+}
+
+/// The thread is outside translated code, as for the next.
+#[inline]
+pub fn end_if_spent(thread: &mut Thread) {
+    if BUDGET.load(Relaxed) < 0 {
+        end(thread);
+    }
+}
+
+pub fn end(thread: &mut Thread) {
+    if is_on() {
+        drain(thread);
+        ON.store(false, Relaxed);
+        batch::hand_over(&mut thread.counters.l1);
+        thread::running().for_each(|thread| thread.filter.clear());
+        CACHE.lock().invalidate(0..u64::MAX);
+    }
+}
