@@ -9,7 +9,7 @@ use crate::memory::HUGE_PAGE;
 use crate::sync::{Guard, Mutex};
 use crate::thread::{self, Thread};
 use crate::{memory, modules, os, segment};
-use alloc::collections::BTreeMap;
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
@@ -18,6 +18,7 @@ use memops_wire::{CODE, HookKind};
 
 pub static CACHE: Mutex<Cache> = Mutex::new(Cache {
     by_location: BTreeMap::new(),
+    early: BTreeSet::new(),
     blocks: Vec::new(),
     branches: Vec::new(),
     marks: Vec::new(),
@@ -42,6 +43,8 @@ pub struct Translation {
     pub body: u64,
     /// The end of the program's code that it was made from.
     pub end: u64,
+    /// It will come out better once it has run, and the dynamic linker has bound what it calls.
+    pub is_early: bool,
 }
 
 struct Block {
@@ -79,6 +82,8 @@ pub struct Mark {
 
 pub struct Cache {
     by_location: BTreeMap<Location, u32>,
+    /// The blocks that have had their one early run.
+    early: BTreeSet<Location>,
     /// In the order of their code, as are the marks.
     blocks: Vec<Block>,
     branches: Vec<Branch>,
@@ -124,8 +129,9 @@ pub fn find(thread: &Thread, location: Location, branch: Option<u32>) -> Option<
     }
     let index = cache.by_location.get(&location).copied().or_else(|| cache.translate(location));
     enter(thread);
-    let check = cache.blocks[index? as usize].translation.check;
+    let Translation { check, is_early, .. } = cache.blocks[index? as usize].translation;
     match branch {
+        _ if is_early && cache.early.insert(location) => cache.end(index?),
         Some(branch) if generation == GENERATION.load(Relaxed) => cache.link(branch, index?),
         Some(_) => {}
         None => Lookup::of(location).insert(check),

@@ -11,6 +11,7 @@ use super::{R9, R10, R11, RAX, RCX, RSP, lookup};
 use crate::code_cache::{Branch, Location, Translation};
 use crate::dispatch::Exit;
 use crate::hooks::Active;
+use crate::os;
 use core::mem::offset_of;
 use iced_x86::{Code, Instruction};
 
@@ -19,6 +20,8 @@ use iced_x86::{Code, Instruction};
 pub enum Landing {
     /// After a return, which may have been meant for another place.
     Check,
+    /// The same, for a call through the linker's tables.
+    CheckedCall,
     Call,
     Entry,
     Body,
@@ -32,6 +35,7 @@ impl Landing {
     pub fn address(self, block: &Translation) -> u64 {
         match self {
             Self::Check => block.check,
+            Self::CheckedCall => block.check - lookup::BEFORE_CHECK,
             Self::Call => block.check + lookup::CALL_ENTRY,
             Self::Entry => entry_of(block.check),
             Self::Body => block.body,
@@ -97,7 +101,11 @@ impl Translator<'_> {
         let straddle = (self.hot.here + opcode.len() as u64).wrapping_neg() % 16;
         self.hot.pad(if straddle < 4 { straddle } else { 0 });
         let branch = self.hot.branch(opcode);
-        let stub = if landing == Landing::Check { lookup::check(&mut self.cold, target) } else { self.cold.here };
+        let stub = match landing {
+            Landing::Check => lookup::check(&mut self.cold, target),
+            Landing::CheckedCall => lookup::check(&mut self.cold, target) - lookup::BEFORE_CHECK,
+            _ => self.cold.here,
+        };
         branch.bind(stub);
         if landing == Landing::Call {
             lookup::store_return_address(&mut self.cold);
@@ -134,7 +142,14 @@ impl Translator<'_> {
             Code::Jmp_rm64 => {
                 self.branch_target(instruction);
                 self.leave_hook_if_jumped_out();
-                lookup::jump(&mut self.hot, self.source.bare);
+                match self.linked_function(instruction) {
+                    Some(function) => self.link(&[0xe9], function, Landing::Check),
+                    None => lookup::jump(&mut self.hot, self.source.bare),
+                }
+            }
+            Code::Call_rm64 if let Some(function) = self.linked_function(instruction) => {
+                self.branch_target(instruction);
+                self.call(instruction, |this| this.link(&[0xe8], function, Landing::CheckedCall));
             }
             Code::Call_rm64 => {
                 self.branch_target(instruction);
@@ -145,6 +160,16 @@ impl Translator<'_> {
             _ => return None,
         }
         Some(false)
+    }
+
+    /// Where a branch through the linker's tables leads now. That is only a guess, which the block there checks.
+    fn linked_function(&mut self, instruction: &Instruction) -> Option<Location> {
+        let pc = self.is_in_linker_tables(instruction).then(|| os::read(instruction.memory_displacement64()))??;
+        let code = self.source.from(pc);
+        // An entry that is not bound yet leads to a `push` of its number.
+        let is_unbound = code.strip_prefix(b"\xf3\x0f\x1e\xfa").unwrap_or(code).starts_with(b"\x68");
+        self.is_early |= is_unbound;
+        (!is_unbound).then(|| self.location(pc))
     }
 
     fn call(&mut self, instruction: &Instruction, emit_call: impl FnOnce(&mut Self)) {

@@ -73,12 +73,10 @@ impl Translator<'_> {
         Access { site, width: width as u16, direction }
     }
 
-    /// Whether it fetches an address from the linker's tables, as a call into a shared library does.
-    fn is_linkage(&self, instruction: &Instruction, direction: u8) -> bool {
+    /// Whether its operand is in the linker's tables, as that of a call into a shared library is.
+    pub fn is_in_linker_tables(&self, instruction: &Instruction) -> bool {
         let holds = |&[start, size]: &[u64; 2]| instruction.memory_displacement64().wrapping_sub(start) < size;
-        direction == wire::READS
-            && instruction.is_ip_rel_memory_operand()
-            && self.source.linker_tables.iter().any(holds)
+        instruction.is_ip_rel_memory_operand() && self.source.linker_tables.iter().any(holds)
     }
 
     fn call_here(&mut self, event: Event, access: Access) {
@@ -90,7 +88,8 @@ impl Translator<'_> {
     fn counted_direction(&self, instruction: &Instruction, info: &InstructionInfo) -> Option<u8> {
         let operand = memory_operand(instruction).or(vector::implicit_operand(instruction))?;
         Some(direction(info.op_access(operand))).filter(|&direction| {
-            direction != 0 && !is_uncounted(instruction, direction) && !self.is_linkage(instruction, direction)
+            let is_linkage = direction == wire::READS && self.is_in_linker_tables(instruction);
+            direction != 0 && !is_uncounted(instruction, direction) && !is_linkage
         })
     }
 

@@ -25,7 +25,7 @@ pub const LOOKUP_BYTES: u64 = table(true) + 4 * TABLE_ENTRIES;
 
 /// From a block's check: back to its entry for indirect calls, and on to the address that it compares, to its entry
 /// for direct calls, and to its end.
-const BEFORE_CHECK: u64 = 4;
+pub const BEFORE_CHECK: u64 = 4;
 pub const CHECKED_ADDRESS: u64 = 5;
 pub const CALL_ENTRY: u64 = 25;
 pub const CHECK_BYTES: u64 = 29;

@@ -59,6 +59,8 @@ pub struct Translator<'a> {
     pub grouped: Vec<u64>,
     /// The block has made sure that the log has room for all of it.
     pub has_room: bool,
+    /// See [`Translation::is_early`].
+    pub is_early: bool,
     pub marks: &'a mut Vec<Mark>,
     pub branches: &'a mut Vec<Branch>,
 }
@@ -74,7 +76,7 @@ pub fn translate(
     let (first, last) = (block.first()?, block.last()?);
     let [hot, cold] = cursors.map(|here| Emitter { here });
     let mut translator =
-        Translator { source, hot, cold, loaded: [false; 3], grouped: Vec::new(), has_room: false, marks, branches };
+        Translator { source, hot, cold, loaded: [false; 3], grouped: Vec::new(), has_room: false, is_early: false, marks, branches };
     let is_request = source.from(source.pc).starts_with(CLIENT_REQUEST);
     let end = if is_request { source.pc + CLIENT_REQUEST.len() as u64 } else { last.instruction.next_ip() };
     let (check, body) = translator.entry(first.flags_live);
@@ -91,7 +93,7 @@ pub fn translate(
         None => translator.instructions(&block),
     }
     *cursors = [translator.hot.here, translator.cold.here];
-    Some(Translation { check, body, end })
+    Some(Translation { check, body, end, is_early: translator.is_early })
 }
 
 pub fn slot(number: Register) -> super::emit::Place {
