@@ -1,7 +1,7 @@
 //! What reaches stdout and stderr: width, colour, the pager, and a reader that goes away.
 
 use anyhow::{Context, Result};
-use memops_analysis::{Query, summary};
+use memops_analysis::summary::Summary;
 use memops_profile::Profile;
 use memops_report::{Line, Options, Page, Style, render};
 use std::env;
@@ -72,9 +72,9 @@ fn print_aside(write: impl FnOnce(&mut Page)) {
 }
 
 /// The summary on stderr. `input` is what `memops report` needs to read the recording, if it was kept.
-pub fn print_summary(profile: &Profile, input: Option<Vec<String>>) {
+pub fn print_summary(summary: Option<Summary>, input: Option<Vec<String>>) {
     let options = Options { context: input.clone().unwrap_or_default(), ..options_for(&io::stderr()) };
-    if let Ok(Ok(text)) = summary::view(profile, &Query::default()).map(|view| render(view, &options)) {
+    if let Some(Ok(text)) = summary.map(|view| render(view, &options)) {
         let _ = write!(io::stderr(), "\n{text}");
     }
     if input.is_some() {

@@ -1,6 +1,6 @@
 //! `memops import`.
 
-use super::{DEFAULT_RECORDING, input_arguments, sample};
+use super::{DEFAULT_RECORDING, sample, save};
 use crate::progress::Progress;
 use crate::terminal;
 use anyhow::{Result, ensure};
@@ -43,11 +43,9 @@ pub fn run(args: &Args) -> Result<u8> {
         memops_sample::import(input, &options)?
     };
     let profile = sample::name(capture, &args.debug_dir);
-    let path = output.commit(&profile)?;
+    save(&profile, output, args.quiet)?;
     if args.quiet {
         terminal::warn_if_incomplete(&profile);
-    } else {
-        terminal::print_summary(&profile, path.is_file().then(|| input_arguments(&path)));
     }
     Ok(0)
 }

@@ -17,8 +17,9 @@ mod stack_args;
 mod translate;
 
 use anyhow::{Context, Result};
-use memops_profile::Profile;
+use memops_analysis::{Query, summary};
 use memops_profile::file::{self, ReadError};
+use memops_profile::{Output, Profile};
 use std::ffi::OsStr;
 use std::fmt;
 use std::path::Path;
@@ -106,4 +107,19 @@ fn open_recording(path: &Path) -> Result<Profile> {
 /// The arguments that make `memops report` read this recording.
 fn input_arguments(path: &Path) -> Vec<String> {
     if path == Path::new(DEFAULT_RECORDING) { Vec::new() } else { vec!["-i".into(), path.display().to_string()] }
+}
+
+/// Writes a new recording, and meanwhile works out the summary that follows it.
+fn save(profile: &Profile, output: Output, quiet: bool) -> Result<()> {
+    let mut view = None;
+    let path = rayon::in_place_scope(|scope| {
+        if !quiet {
+            scope.spawn(|_| view = summary::view(profile, &Query::default()).ok());
+        }
+        output.commit(profile)
+    })?;
+    if !quiet {
+        crate::terminal::print_summary(view, path.is_file().then(|| input_arguments(&path)));
+    }
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! `memops record`.
 
-use super::{DEFAULT_RECORDING, input_arguments, sample, translate};
-use crate::{terminal, values};
+use super::{DEFAULT_RECORDING, sample, save, translate};
+use crate::values;
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use memops_profile::{CacheGeometry, CacheLevel, Mode, Output};
@@ -125,10 +125,7 @@ pub fn run(args: &Args) -> Result<u8> {
     args.check_flags_fit_mode()?;
     let output = Output::create(&args.output)?;
     let (profile, status) = if args.mode == Mode::Sample { sample::observe(args)? } else { translate::observe(args)? };
-    let path = output.commit(&profile)?;
-    if !args.quiet {
-        terminal::print_summary(&profile, path.is_file().then(|| input_arguments(&path)));
-    }
+    save(&profile, output, args.quiet)?;
     // Freeing it would only delay the exit.
     std::mem::forget(profile);
     Ok(status)

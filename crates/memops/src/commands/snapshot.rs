@@ -1,8 +1,7 @@
 //! `memops snapshot`.
 
-use super::input_arguments;
+use super::save;
 use crate::progress::Progress;
-use crate::terminal;
 use anyhow::Result;
 use memops_profile::Output;
 use std::path::PathBuf;
@@ -23,10 +22,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let output = Output::create(&args.output)?;
     let progress = Progress::start("waiting for the recorder");
     let profile = memops_record::snapshot::request(args.pid)?;
-    let path = output.commit(&profile)?;
     drop(progress);
-    if !args.quiet {
-        terminal::print_summary(&profile, path.is_file().then(|| input_arguments(&path)));
-    }
+    save(&profile, output, args.quiet)?;
     Ok(0)
 }
