@@ -1,7 +1,6 @@
 //! A hash table for the records of a large program. A search reads one cache line, which can be fetched ahead.
 
 use crate::arch;
-use alloc::vec;
 use alloc::vec::Vec;
 
 const VALUE_BITS: u32 = 23;
@@ -86,7 +85,8 @@ impl Index {
 
     #[cold]
     fn grow(&mut self) {
-        let slots = vec![0; (2 * self.slots.len()).max(FIRST_SLOTS)];
+        // A fresh page that is read before it is written faults twice.
+        let slots = core::iter::repeat_n(core::hint::black_box(0), (2 * self.slots.len()).max(FIRST_SLOTS)).collect();
         for slot in core::mem::replace(&mut self.slots, slots).into_iter().filter(|&slot| slot != 0) {
             let position = self.search(Key(slot >> VALUE_BITS << VALUE_BITS), |_| false);
             self.slots[position] = slot;

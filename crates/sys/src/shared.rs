@@ -83,6 +83,14 @@ impl Segment {
         })
     }
 
+    /// Has the kernel allocate and map these whole pages now, if it can.
+    pub fn populate(&self, offset: u64, bytes: u64) {
+        if let Some(start) = self.span(offset, bytes as usize) {
+            // SAFETY: the advice changes no contents.
+            unsafe { libc::madvise(start.cast(), bytes as usize, libc::MADV_POPULATE_READ) };
+        }
+    }
+
     /// Writes bytes that no thread of this process reads. Panics if they do not fit.
     pub fn write(&self, offset: usize, bytes: &[u8]) {
         let to = self.span(offset as u64, bytes.len()).expect("the bytes fit the segment");

@@ -256,7 +256,7 @@ impl Batch {
     fn count_small(&mut self, counters: &mut Counters) {
         self.small.try_each(|entry| counters.front.count_at_home(entry.address, entry.word.has_misses()));
         self.small.entries().iter().for_each(|entry| counters.front.prefetch_others(entry.address));
-        self.small.entries().iter().for_each(|entry| counters.add_small(entry.address, entry.word.counts()));
+        self.small.entries().iter().for_each(|entry| counters.add_stray(entry.address, entry.word.counts()));
     }
 
     #[inline(never)]

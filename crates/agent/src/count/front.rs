@@ -102,6 +102,18 @@ impl Counters {
         }
     }
 
+    /// The same, for one access of a key that is likely away from home. Now and then it trades places with the key there.
+    #[inline(always)]
+    pub(super) fn add_stray(&mut self, key: u64, counts: Counts) {
+        let home = self.front.home(key);
+        if let Some(index) = self.front.find(key)
+            && self.front.slots[index].accesses % 8 == 0
+        {
+            self.front.slots.swap(index, home);
+        }
+        self.add_small(key, counts);
+    }
+
     /// Counts an access, and leaves its key at home.
     pub(super) fn bring_home(&mut self, key: u64) {
         let mut slot = Slot { key, ..Slot::default() };

@@ -121,7 +121,8 @@ impl Tracer {
         let Some(Room { window, accesses }) = &mut self.open else { return };
         for (slot, (part, distance)) in accesses[window.len as usize..].iter_mut().zip(groups::parts(access)) {
             let bytes = if part.width == 0 { bytes.min(u32::MAX.into()) as u32 } else { part.width.into() };
-            *slot = Traced { address: address + distance, cell: cell + distance, site: part.site, bytes };
+            let traced = Traced { address: address + distance, cell: cell + distance, site: part.site, bytes };
+            segment::overwrite(slot, traced);
             window.len += 1;
         }
         window.misses += misses;

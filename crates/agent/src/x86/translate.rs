@@ -75,8 +75,17 @@ pub fn translate(
     let block = decode::block(source);
     let (first, last) = (block.first()?, block.last()?);
     let [hot, cold] = cursors.map(|here| Emitter { here });
-    let mut translator =
-        Translator { source, hot, cold, loaded: [false; 3], grouped: Vec::new(), has_room: false, is_early: false, marks, branches };
+    let mut translator = Translator {
+        source,
+        hot,
+        cold,
+        loaded: [false; 3],
+        grouped: Vec::new(),
+        has_room: false,
+        is_early: false,
+        marks,
+        branches,
+    };
     let is_request = source.from(source.pc).starts_with(CLIENT_REQUEST);
     let end = if is_request { source.pc + CLIENT_REQUEST.len() as u64 } else { last.instruction.next_ip() };
     let (check, body) = translator.entry(first.flags_live);

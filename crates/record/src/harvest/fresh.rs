@@ -2,6 +2,7 @@
 
 use super::Reader;
 use super::ids::{offset_in_class, operand_of};
+use super::reserve::Reserve;
 use crate::watcher::Watcher;
 use memops_observed::Reached;
 use memops_wire::{ClassKind, OFFSET_BITS};
@@ -14,19 +15,23 @@ pub struct Fresh {
     next_site: u32,
     next_call: u32,
     next_point: u32,
-    /// How long the next look can wait. It grows while the process reaches no new code.
+    reserve: Reserve,
+    /// How long the next look can wait. It grows while the process reaches no new code and makes no new counters.
     pub pause: Duration,
 }
 
 impl Fresh {
     pub fn new() -> Self {
-        Self { next_site: 0, next_call: 0, next_point: 0, pause: SHORTEST_PAUSE }
+        Self { next_site: 0, next_call: 0, next_point: 0, reserve: Reserve::default(), pause: SHORTEST_PAUSE }
     }
 
     /// Tells the sink of what is new since the last time.
     pub fn announce(&mut self, watcher: &Watcher) {
         self.pause = self.pause.saturating_mul(2);
         let (reader, mut by_module) = (Reader::of(watcher), vec![Reached::default(); watcher.modules.len()]);
+        if self.reserve.keep_up(&reader) {
+            self.pause = SHORTEST_PAUSE;
+        }
         let locate = |module: u32, address: u64| {
             let index = (module as usize).checked_sub(1)?;
             Some((index, address.wrapping_sub(watcher.modules.get(index)?.bias)))

@@ -8,6 +8,7 @@ mod ids;
 mod leaks;
 mod locks;
 mod malloc;
+mod reserve;
 mod sharing;
 mod tallies;
 
