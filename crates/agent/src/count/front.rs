@@ -32,6 +32,8 @@ pub struct Front {
     /// Room for a batch of displaced slots, where the recorder sees them, and how much of it is used.
     displaced: &'static mut [Slot],
     waiting: usize,
+    /// Counts that are on their way into the table, where the recorder sees them too.
+    incoming: Option<&'static mut Slot>,
 }
 
 impl Front {
@@ -43,6 +45,7 @@ impl Front {
             patience: 0,
             displaced: &mut [],
             waiting: 0,
+            incoming: None,
         }
     }
 
@@ -99,6 +102,19 @@ impl Counters {
                 slot.ll_misses += ll_misses;
             }
             None => self.admit(Slot { key, accesses, l1_misses, ll_misses }),
+        }
+    }
+
+    /// The same, but with a large table the counts wait until the next call, while their place is fetched.
+    #[inline(always)]
+    pub(super) fn add_small_soon(&mut self, key: u64, Counts { accesses, l1_misses, ll_misses, .. }: Counts) {
+        self.front.prefetch(key);
+        let mut slot = Slot { key, accesses, l1_misses, ll_misses };
+        if let Some(incoming) = &mut self.front.incoming {
+            slot = core::mem::replace(incoming, slot);
+        }
+        if slot.key != 0 {
+            self.add_small(slot.key, slot.point().counts);
         }
     }
 
@@ -167,8 +183,13 @@ impl Counters {
             return;
         };
         let front = &mut self.front;
-        if count > FIRST_SLOTS && front.displaced.is_empty() {
-            front.displaced = segment::append_many(table, BATCH, |_| {}).map_or(&mut [], |(_, slots)| slots);
+        if count > FIRST_SLOTS
+            && front.displaced.is_empty()
+            && let Some((_, [incoming, _, _, _, displaced @ ..])) =
+                segment::append_many(table, PLACES as u64 + BATCH, |_| {})
+        {
+            // Tables stay aligned to a key's places.
+            (front.incoming, front.displaced) = (Some(incoming), displaced);
         }
         (front.address, front.mask) = (slots.as_ptr() as u64, ((count - 1) * size_of::<Slot>() as u64) as u32);
         front.patience = count / 4;

@@ -97,7 +97,7 @@ pub fn add(thread: &mut Thread, access: Access, address: u64, bytes: u64, value:
         counters.add_large(block, access, shadow::cell(value, address), bytes, counts);
     } else if counts.transfers == 0 && bytes <= u64::MAX >> Slot::WIDTH_SHIFT {
         let varying = if access.width == 0 { bytes } else { 0 };
-        counters.add_small(varying << Slot::WIDTH_SHIFT | access.key(address, value), counts);
+        counters.add_small_soon(varying << Slot::WIDTH_SHIFT | access.key(address, value), counts);
     } else {
         counters.add_point(access, shadow::cell(value, address), bytes, counts);
     }

@@ -19,7 +19,7 @@ const NO_LINK: u32 = u32::MAX;
 
 pub static SPANS: Mutex<Spans> = Mutex::new(Spans { by_start: BTreeMap::new(), links: Vec::new() });
 /// By a few bits of an object's start, how many spans it may have. It spares most frees the lock.
-static OWNERS: [AtomicU32; 4096] = [const { AtomicU32::new(0) }; 4096];
+static OWNERS: [AtomicU32; 32768] = [const { AtomicU32::new(0) }; _];
 
 pub struct Spans {
     /// No two overlap.

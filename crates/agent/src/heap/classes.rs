@@ -8,7 +8,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use memops_wire::{self as wire, Class, ClassKind, Loss};
 
 const SIZES_PER_STACK: u32 = 8;
-const CACHED_CLASSES: usize = 1024;
+const CACHED_CLASSES: usize = 4096;
 
 pub static CLASSES: Mutex<Classes> = Mutex::new(Classes { ids: new_map(), sizes: new_map() });
 
@@ -87,7 +87,8 @@ impl Recent {
 
     #[inline]
     pub fn class(&mut self, stack: u32, size: u64) -> u32 {
-        let cached = &mut self.0[arch::hash(size ^ u64::from(stack) << 40) as usize % CACHED_CLASSES];
+        let cached =
+            &mut self.0[(u64::from(arch::hash(size >> 8 ^ u64::from(stack) << 40)) + size) as usize % CACHED_CLASSES];
         if (cached.0, cached.1) != (size, stack) {
             *cached = (size, stack, CLASSES.lock().of_block(stack, size));
         }
