@@ -74,15 +74,7 @@ where
 }
 
 pub fn append<T: zerocopy::FromBytes>(table: &Table<T>, record: T) -> Option<(u32, &'static mut T)> {
-    append_many(table, 1, |records| overwrite(&mut records[0], record)).map(|(index, records)| (index, &mut records[0]))
-}
-
-/// Reads first, since the kernel answers a read by mapping the neighbouring pages too, which the recorder has made.
-#[inline(always)]
-pub fn overwrite<T: zerocopy::FromBytes>(place: &mut T, record: T) {
-    // SAFETY: a record is not empty, and its bytes are plain data in the segment.
-    unsafe { core::ptr::from_mut(place).cast::<u8>().add(size_of::<T>() - 1).read_volatile() };
-    *place = record;
+    append_many(table, 1, |records| records[0] = record).map(|(index, records)| (index, &mut records[0]))
 }
 
 /// The lengths of the tables that a forked child inherits.

@@ -109,7 +109,7 @@ impl<'a> Source<'a> {
     /// The function's full name, or its module and address.
     pub fn function(self) -> String {
         match (&self.0.function, self.module()) {
-            (Some(function), _) => function.clone(),
+            (Some(function), _) => function.to_string(),
             (None, Some(module)) => format!("{module}+{:#x}", self.0.address),
             (None, None) => format!("{:#x}", self.0.address),
         }
@@ -155,7 +155,7 @@ impl<'a> Source<'a> {
 
     /// The function, the file and the module, where they are known.
     pub fn texts(self) -> impl Iterator<Item = &'a str> {
-        [&self.0.function, &self.0.file, &self.0.module].into_iter().flatten().map(String::as_str)
+        [&self.0.function, &self.0.file, &self.0.module].into_iter().flatten().map(|text| &**text)
     }
 
     pub fn is_library(self) -> bool {

@@ -10,6 +10,7 @@ use crate::kept::{Kept, Question};
 use crate::shared::Cache;
 use crate::types::Types;
 use crate::{Evidence, Finder, Operand, Pointee, Type, TypeId, callers, x86};
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -25,8 +26,8 @@ pub enum Error {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Frame {
     /// Demangled and qualified, with no hash, parameters or clone suffix.
-    pub function: Option<String>,
-    pub file: Option<String>,
+    pub function: Option<Cow<'static, str>>,
+    pub file: Option<Cow<'static, str>>,
     pub line: Option<u32>,
 }
 
@@ -136,7 +137,7 @@ impl Module {
     }
 
     fn read_frames(&self, address: u64) -> Vec<Frame> {
-        let symbol = || self.image.symbols().code.at(address).map(|symbol| demangle(symbol.name));
+        let symbol = || self.image.symbols().code.at(address).map(|symbol| demangle(symbol.name).into());
         let dwarf = self.image.dwarf();
         if let (Some(dwarf), Some(entry)) = (dwarf, self.function_at(address)) {
             let mut frames = self.function(&entry).frames(dwarf, address);
@@ -146,7 +147,11 @@ impl Module {
             return frames;
         }
         let (file, line) = dwarf.and_then(|dwarf| dwarf.line_at(address)).unwrap_or_default();
-        let frame = Frame { function: symbol(), file: file.map(str::to_owned), line: (line != 0).then_some(line) };
+        let frame = Frame {
+            function: symbol(),
+            file: file.map(|file| file.to_owned().into()),
+            line: (line != 0).then_some(line),
+        };
         if frame == Frame::default() { Vec::new() } else { vec![frame] }
     }
 

@@ -20,7 +20,7 @@ pub(crate) struct Code<'a> {
 impl Code<'_> {
     /// The frame of code that is in no module.
     pub fn bare_frame(self) -> Frame {
-        Frame { function: self.function(), address: self.address, ..Frame::default() }
+        Frame { function: self.function().map(Arc::from), address: self.address, ..Frame::default() }
     }
 
     fn function(self) -> Option<String> {
@@ -35,7 +35,7 @@ impl ModuleNames {
     pub fn frames(&self, code: Code, tables: &Mutex<Tables>) -> Arc<[FrameId]> {
         self.frames.get((code.address, code.is_return), || {
             let (found, mut tables) = (self.read_frames(code), lock(tables));
-            found.into_iter().map(|frame| tables.frame(self.placed(frame, code))).collect()
+            found.into_iter().map(|frame| self.add_frame(&frame, code, &mut tables)).collect()
         })
     }
 
@@ -46,7 +46,7 @@ impl ModuleNames {
         let stack = |found: Vec<debuginfo::Frame>| {
             let mut tables = lock(tables);
             found.into_iter().rev().fold(None, |caller, frame| {
-                let frame = tables.frame(self.placed(frame, code));
+                let frame = self.add_frame(&frame, code, &mut tables);
                 tables.stack(&[frame], caller)
             })
         };
@@ -54,7 +54,7 @@ impl ModuleNames {
             let found = self.read_frames(code);
             match &found[..] {
                 [debuginfo::Frame { line: None, function, .. }] => {
-                    self.functions.get(function.clone(), || stack(found))
+                    self.functions.get(function.as_deref().map(str::to_owned), || stack(found))
                 }
                 _ => stack(found),
             }
@@ -68,12 +68,14 @@ impl ModuleNames {
             found.push(debuginfo::Frame::default());
         }
         if let [debuginfo::Frame { function: function @ None, .. }] = &mut found[..] {
-            *function = code.function();
+            *function = code.function().map(Into::into);
         }
         found
     }
 
-    fn placed(&self, debuginfo::Frame { function, file, line }: debuginfo::Frame, code: Code) -> Frame {
-        Frame { function, file, line, module: Some(self.path.clone()), address: code.address }
+    fn add_frame(&self, frame: &debuginfo::Frame, code: Code, tables: &mut Tables) -> FrameId {
+        let [function, file, module] =
+            [frame.function.as_deref(), frame.file.as_deref(), Some(&self.path)].map(|text| Some(tables.text(text?)));
+        tables.frame(Frame { function, file, line: frame.line, module, address: code.address })
     }
 }

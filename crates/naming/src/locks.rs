@@ -151,7 +151,7 @@ impl ProcessNames<'_> {
         let Some(frame) = own.or_else(|| profile.frames_of(stack).next()) else { return "an unknown site".to_owned() };
         match (&frame.function, frame.file.as_deref().zip(frame.line)) {
             (Some(function), Some((file, line))) => format!("{function} {}:{line}", file_name(file)),
-            (Some(function), None) => function.clone(),
+            (Some(function), None) => function.to_string(),
             (None, _) => format!("{}+{:#x}", file_name(frame.module.as_deref().unwrap_or_default()), frame.address),
         }
     }

@@ -4,15 +4,17 @@ use crate::join::Named;
 use crate::types::{Shape, Ty};
 use memops_profile as profile;
 use memops_profile::{Frame, FrameId, Profile, StackId, StackNode, Subject, TypeId};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 #[derive(Default)]
 pub(crate) struct Tables {
     /// Holds only types, frames and stacks.
     pub profile: Profile,
     type_ids: FxHashMap<Ty, TypeId>,
+    texts: FxHashSet<Arc<str>>,
     /// By a hash of the frame's address and line, which spares its strings a second copy and a reading.
     frame_ids: FxHashMap<u64, FrameId>,
     stack_ids: FxHashMap<StackNode, StackId>,
@@ -74,6 +76,15 @@ impl Tables {
         let id = self.ty(ty);
         let known = &mut self.profile.types[id.index()].aliases;
         *known = known.drain(..).chain(aliases.iter().cloned()).collect::<BTreeSet<_>>().into_iter().collect();
+    }
+
+    /// The one copy of a text that frames share.
+    pub fn text(&mut self, text: &str) -> Arc<str> {
+        self.texts.get(text).cloned().unwrap_or_else(|| {
+            let new = Arc::from(text);
+            self.texts.insert(Arc::clone(&new));
+            new
+        })
     }
 
     pub fn frame(&mut self, frame: Frame) -> FrameId {

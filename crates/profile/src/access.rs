@@ -5,16 +5,27 @@ use serde::{Deserialize, Serialize};
 
 /// `Run` says which of these were measured; the rest are zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Counts {
+    #[serde(skip_serializing_if = "is_zero")]
     pub reads: u64,
+    #[serde(skip_serializing_if = "is_zero")]
     pub writes: u64,
+    #[serde(skip_serializing_if = "is_zero")]
     pub l1_misses: u64,
+    #[serde(skip_serializing_if = "is_zero")]
     pub ll_misses: u64,
+    #[serde(skip_serializing_if = "is_zero")]
     pub transfers: u64,
+    #[serde(skip_serializing_if = "is_zero")]
     pub samples: u64,
     /// The cycles that the sampled accesses took, added up.
-    #[serde(default)]
+    #[serde(skip_serializing_if = "is_zero")]
     pub latency: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl std::ops::AddAssign for Counts {

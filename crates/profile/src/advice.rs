@@ -1,8 +1,8 @@
 //! Windows of consecutive accesses, which can be replayed under another layout.
 
 use crate::{Profile, Shape, TypeId};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
 
 /// A member that is an array of more than this is traced as objects of its own.
 pub const LARGEST_INLINE_ARRAY: u64 = 1024;
@@ -85,7 +85,7 @@ impl Window {
 
 /// For each touch, the first that has its type. One with no type stands alone.
 fn streams(touches: &[Touch]) -> Vec<usize> {
-    let mut first = HashMap::new();
+    let mut first = FxHashMap::default();
     let stream = |(index, touch): (usize, &Touch)| touch.ty.map_or(index, |ty| *first.entry(ty).or_insert(index));
     touches.iter().enumerate().map(stream).collect()
 }

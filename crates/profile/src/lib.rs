@@ -50,6 +50,7 @@ macro_rules! id {
 pub struct Profile {
     pub run: Run,
     pub types: Vec<Type>,
+    #[serde(with = "file::frames")]
     pub frames: Vec<Frame>,
     pub stacks: Vec<StackNode>,
     /// How many recordings `memops merge` added up, or 0. The first process then has the sum of them all.

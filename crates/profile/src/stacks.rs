@@ -1,6 +1,7 @@
 //! Code locations and call stacks.
 
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 crate::id! {
     /// An index into `Profile::frames`.
@@ -12,13 +13,13 @@ crate::id! {
 }
 
 /// One function's part in an address. An inlined call gives several frames at one address.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct Frame {
     /// Demangled and qualified.
-    pub function: Option<String>,
-    pub file: Option<String>,
+    pub function: Option<Arc<str>>,
+    pub file: Option<Arc<str>>,
     pub line: Option<u32>,
-    pub module: Option<String>,
+    pub module: Option<Arc<str>>,
     /// The address in the module's file, or in the process where there is no module.
     pub address: u64,
 }
@@ -30,10 +31,17 @@ impl Frame {
 }
 
 /// Stacks form a tree, in which a caller always has a lower index than its callees.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 pub struct StackNode {
     pub frame: FrameId,
     pub caller: Option<StackId>,
+}
+
+/// As a pair, since there are many.
+impl Serialize for StackNode {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.frame, self.caller).serialize(serializer)
+    }
 }
 
 impl crate::Profile {

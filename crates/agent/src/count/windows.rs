@@ -16,6 +16,7 @@ const WINDOWS: usize = 16;
 const MOST_ACCESSES: u64 = 32 << 10;
 const MOST_MISSES: u64 = 4096;
 const SHORTEST_GAP: u64 = 2048;
+const LARGE_PROGRAM_GAP: u64 = 256 << 10;
 /// A gap is about this share of the misses so far.
 const GAP_SHARE: u64 = 6;
 /// Two windows are not kept apart for less than this share.
@@ -34,6 +35,11 @@ fn reservoir() -> Guard<'static, Reservoir> {
     unsafe { &*RESERVOIR.load(Relaxed) }.lock()
 }
 
+/// A large program takes many misses just to start, and its windows are costly to name.
+fn shortest_gap() -> u64 {
+    (segment::tables().sites.len.load(Relaxed).pow(2) / SHORTEST_GAP).clamp(SHORTEST_GAP, LARGE_PROGRAM_GAP)
+}
+
 /// A window's record, and the room for its accesses.
 struct Room {
     window: &'static mut Window,
@@ -48,7 +54,8 @@ struct Reservoir {
 
 impl Reservoir {
     fn take(&mut self) -> Option<Room> {
-        self.used_room(self.total() / PAIR_SHARE).or_else(|| self.new_room()).or_else(|| self.used_room(u64::MAX))
+        let little = (self.total() / PAIR_SHARE).max(shortest_gap());
+        self.used_room(little).or_else(|| self.new_room()).or_else(|| self.used_room(u64::MAX))
     }
 
     fn new_room(&mut self) -> Option<Room> {
@@ -76,7 +83,7 @@ impl Reservoir {
 
     /// A thread's misses between the end of one window and the start of the next.
     fn gap(&self) -> u64 {
-        let mean = (self.total() / GAP_SHARE).max(SHORTEST_GAP);
+        let mean = (self.total() / GAP_SHARE).max(shortest_gap());
         // Equal gaps could fall on the same part of each round of a loop.
         mean - mean / 4 + u64::from(crate::arch::hash(crate::arch::ticks())) % (mean / 2)
     }
@@ -121,8 +128,7 @@ impl Tracer {
         let Some(Room { window, accesses }) = &mut self.open else { return };
         for (slot, (part, distance)) in accesses[window.len as usize..].iter_mut().zip(groups::parts(access)) {
             let bytes = if part.width == 0 { bytes.min(u32::MAX.into()) as u32 } else { part.width.into() };
-            let traced = Traced { address: address + distance, cell: cell + distance, site: part.site, bytes };
-            segment::overwrite(slot, traced);
+            *slot = Traced { address: address + distance, cell: cell + distance, site: part.site, bytes };
             window.len += 1;
         }
         window.misses += misses;

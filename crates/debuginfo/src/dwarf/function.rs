@@ -131,9 +131,9 @@ impl Function {
         let frame = |scope: ScopeId| {
             let scope = &self.scopes[scope.0 as usize];
             let entry = dwarf.entry(scope.entry)?;
-            let function = scope.name.get_or_init(|| entry.function_name()).clone();
+            let function = scope.name.get_or_init(|| entry.function_name()).clone().map(Into::into);
             let (file, line) = std::mem::replace(&mut position, call_position(dwarf, &entry));
-            Some(Frame { function, file: file.map(str::to_owned), line: (line != 0).then_some(line) })
+            Some(Frame { function, file: file.map(|file| file.to_owned().into()), line: (line != 0).then_some(line) })
         };
         self.chain(self.scope_at(address)).filter_map(frame).collect()
     }

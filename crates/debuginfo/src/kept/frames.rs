@@ -3,6 +3,7 @@
 use crate::Frame;
 use crate::store::Slot;
 use rustc_hash::FxHashMap;
+use std::borrow::Cow;
 use std::sync::{Mutex, PoisonError};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -64,8 +65,8 @@ impl Frames {
     pub fn get(&self, address: u64) -> Option<Vec<Frame>> {
         let text = |Text { start, end }| self.texts.get(start as usize..end as usize).filter(|text| !text.is_empty());
         let frame = |row: &Row| Frame {
-            function: text(row.function).map(str::to_owned),
-            file: text(row.file).map(str::to_owned),
+            function: text(row.function).map(Cow::Borrowed),
+            file: text(row.file).map(Cow::Borrowed),
             line: (row.line != 0).then_some(row.line),
         };
         Some(self.rows_at(address).map(frame).collect::<Vec<_>>()).filter(|frames| !frames.is_empty())
@@ -79,7 +80,7 @@ impl Frames {
     pub fn add(&self, address: u64, frames: &[Frame], described: bool) -> Option<()> {
         let mut new = self.new.lock().unwrap_or_else(PoisonError::into_inner);
         let row = |(position, frame): (usize, &Frame)| {
-            let mut place = |text: &Option<String>| {
+            let mut place = |text: &Option<Cow<str>>| {
                 text.as_deref().map_or(Some(Text::default()), |text| new.place(text, self.texts.len()))
             };
             let (function, file, line) = (place(&frame.function)?, place(&frame.file)?, frame.line.unwrap_or(0));

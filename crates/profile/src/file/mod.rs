@@ -1,6 +1,7 @@
 //! The recording's file: a header, then checksummed chunks. `docs/file-format.md` describes it.
 
 mod chunks;
+pub(crate) mod frames;
 mod ids;
 mod output;
 mod validate;

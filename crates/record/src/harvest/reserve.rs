@@ -1,7 +1,6 @@
 //! Pages for the tables that a process is filling.
 //!
-//! A new page costs the agent several microseconds. One that is there already costs it next to nothing, and nor does it
-//! then delay the harvest.
+//! A page that is there already costs the agent half as much as a new one, and does not delay the harvest.
 
 use super::Reader;
 use memops_wire::{PAGE, Table, Tables};
