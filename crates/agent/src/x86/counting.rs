@@ -1,7 +1,7 @@
 //! The code that counts an access.
 //!
-//! A site starts with a call into the agent, which is small and quick to write. Once it is hot, `exact` mode counts it
-//! [inline](super::inline) and `light` mode drops it.
+//! A site starts with an entry in the [log](crate::count::log), or after that with a call into the agent. Both are small
+//! and quick to write. Once it is hot, `exact` mode counts it [inline](super::inline) and `light` mode drops it.
 
 use super::decode::Decoded;
 use super::emit::{Arithmetic, Condition, Emitter, Place, Size, Unbound, at, indexed, op, own, register};
