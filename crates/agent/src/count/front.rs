@@ -123,7 +123,7 @@ impl Counters {
     pub(super) fn add_stray(&mut self, key: u64, counts: Counts) {
         let home = self.front.home(key);
         if let Some(index) = self.front.find(key)
-            && self.front.slots[index].accesses % 8 == 0
+            && self.front.slots[index].accesses.is_multiple_of(8)
         {
             self.front.slots.swap(index, home);
         }

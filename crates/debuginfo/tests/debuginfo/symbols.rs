@@ -19,8 +19,8 @@ fn frames_include_inlined_calls() {
     ] {
         let Some(program) = Program::build(&format!("{line} -g @layouts.c")) else { continue };
         let frame = |function: &str, comment| Frame {
-            function: Some(function.into()),
-            file: source("layouts.c").to_str().map(str::to_owned),
+            function: Some(function.to_owned().into()),
+            file: source("layouts.c").to_str().map(|file| file.to_owned().into()),
             line: line_of(comment),
         };
         let wanted = [frame("bump", "the inlined line"), frame("visit", "the calling line")];

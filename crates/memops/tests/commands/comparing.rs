@@ -10,7 +10,7 @@ fn rebuilt() -> Profile {
     for frame in &mut profile.frames {
         frame.address += 0x1000;
         frame.line = frame.line.map(|line| line + 5);
-        frame.function = frame.function.take().map(|name| name.replace("parse", "parse.constprop.0"));
+        frame.function = frame.function.take().map(|name| name.replace("parse", "parse.constprop.0").into());
     }
     profile.processes[0].accesses[0].counts.l1_misses = 50_000;
     profile.processes[0].leaks = Some(Default::default());

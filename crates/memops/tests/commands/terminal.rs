@@ -27,7 +27,10 @@ fn renamed(rename: impl Fn(&str) -> String) -> Sandbox {
             fields.iter_mut().for_each(|field| field.spelling.0 = rename(&field.spelling.0));
         }
     }
-    profile.frames.iter_mut().for_each(|frame| frame.function = frame.function.as_deref().map(&rename));
+    profile
+        .frames
+        .iter_mut()
+        .for_each(|frame| frame.function = frame.function.as_deref().map(|name| rename(name).into()));
     profile.run.command.push(rename("argument"));
     let sandbox = Sandbox::with(&profile);
     sandbox.save("plain.data", &shop::profile());

@@ -185,7 +185,7 @@ fn more_misses_than_accesses_are_no_percentage() {
 fn the_instances_of_a_template_are_one_source_line() {
     let mut profile = shop::profile();
     for (index, frame) in profile.frames.iter_mut().enumerate() {
-        (frame.function, frame.line) = (Some(format!("visit<{index}>")), Some(7));
+        (frame.function, frame.line) = (Some(format!("visit<{index}>").into()), Some(7));
     }
     let price = &Sandbox::with(&profile).json(&["report", "members"])["members"][0];
     let [line] = &price["sources"].as_array().unwrap()[..] else { panic!("{price}") };

@@ -60,21 +60,21 @@ pub fn collect(reader: &Reader, ids: &mut Ids, mut usage: Option<&mut Usage>) {
     (ids.observation.points, ids.observation.tallies) = (merged.points, merged.tallies);
 }
 
-/// The accesses that are still in memos, by the offset in the segment of the counts that they belong to.
-struct Pending(FxHashMap<u64, u64>);
+/// The accesses that are still in memos and last lattices, each after the offset in the segment of its counts, in order.
+struct Pending(Vec<(u64, u64)>);
 
 impl Pending {
     fn read(reader: &Reader) -> Self {
-        let (mut pending, memos) = (FxHashMap::<u64, u64>::default(), &reader.layout.memos);
-        for used in reader.records(|tables| &tables.memo_uses).filter(|used| u64::from(used.memo) < memos.capacity) {
+        let memos = &reader.layout.memos;
+        let uses = reader.records(|tables| &tables.memo_uses).filter(|used| u64::from(used.memo) < memos.capacity);
+        let in_memos = uses.filter_map(|used| {
             let offset = memos.offset + (used.memo as usize * size_of::<Memo>() + offset_of!(Memo, accesses)) as u64;
-            let sum = pending.entry(used.counter.into()).or_default();
-            *sum = reader.segment.records(offset, 1).fold(*sum, u64::wrapping_add);
-        }
-        for last in reader.records(|tables| &tables.last_lattices).filter(|last| last.accesses != 0) {
-            let sum = pending.entry(u64::from(last.offset()) + offset_of!(Lattice, counts) as u64).or_default();
-            *sum = sum.wrapping_add(last.accesses);
-        }
+            Some((used.counter.into(), reader.segment.records(offset, 1).next()?))
+        });
+        let lasts = reader.records(|tables| &tables.last_lattices);
+        let in_lasts = lasts.map(|last| (u64::from(last.offset()) + offset_of!(Lattice, counts) as u64, last.accesses));
+        let mut pending: Vec<_> = in_memos.chain(in_lasts).filter(|&(_, accesses)| accesses != 0).collect();
+        pending.sort_unstable();
         Self(pending)
     }
 
@@ -87,9 +87,12 @@ impl Pending {
         counts: fn(&mut T) -> &mut wire::Counts,
     ) -> impl Iterator<Item = T> {
         let offsets = (table(&reader.layout).offset + field as u64..).step_by(size_of::<T>());
+        let mut pending = self.0.iter().peekable();
         reader.records(table).zip(offsets).map(move |(mut record, offset)| {
-            let accesses = &mut counts(&mut record).accesses;
-            *accesses = accesses.wrapping_add(self.0.get(&offset).copied().unwrap_or(0));
+            let sum = &mut counts(&mut record).accesses;
+            while let Some(&(at, accesses)) = pending.next_if(|(at, _)| *at <= offset) {
+                *sum = sum.wrapping_add(if at == offset { accesses } else { 0 });
+            }
             record
         })
     }

@@ -14,12 +14,22 @@ use memops_observed::Class;
 use memops_observed::sharing::{Line, Sharing, Thread, Use};
 use memops_wire::{self as wire, LineUse};
 use party::{Object, Sample};
+use rayon::prelude::*;
 use rivalry::{Pair, Verdict};
 use rustc_hash::FxHashSet;
 use side::Rules;
 use std::cmp::Reverse;
 
 const MOST_LINES: usize = 10_000;
+
+/// Enough of a record to tell whether its line matters. A long run fills the tables with records of lines that do not.
+#[repr(C, packed(4))]
+struct Brief {
+    line: u64,
+    thread: u32,
+    accesses: u32,
+    index: u32,
+}
 
 pub fn collect(reader: &Reader, ids: &mut Ids, watcher: &Watcher) -> Option<Sharing> {
     let options = &watcher.session.options;
@@ -29,16 +39,20 @@ pub fn collect(reader: &Reader, ids: &mut Ids, watcher: &Watcher) -> Option<Shar
     let threads: Vec<_> = reader.records(|tables| &tables.threads).collect();
     let (line_bytes, threshold) = (options.sharing_line_bytes, options.sharing_threshold);
     let rules = Rules::new(&threads, threshold, options.cache.is_some());
-    let line_of = |record: &LineUse| record.address >> line_bytes.ilog2();
     let is_used = |record: &LineUse| record.address != 0 && (record.thread as usize) < threads.len();
-    let mut records: Vec<_> = reader.records(|tables| &tables.line_uses).filter(is_used).collect();
-    records.sort_unstable_by_key(|record| (line_of(record), record.thread));
+    let brief = |(record, index): (LineUse, u32)| {
+        let (line, thread) = (record.address >> line_bytes.ilog2(), record.thread);
+        is_used(&record).then_some(Brief { line, thread, accesses: record.accesses, index })
+    };
+    let mut briefs: Vec<_> = reader.records(|tables| &tables.line_uses).zip(0..).filter_map(brief).collect();
+    briefs.par_sort_unstable_by_key(|brief| ({ brief.line }, brief.thread));
 
     let mut atomics = Atomics::new(&watcher.modules);
     let (mut judged, mut in_turns) = (Vec::new(), FxHashSet::default());
-    for records in records.chunk_by(|a, b| line_of(a) == line_of(b)).filter(|line| has_two_users(line, &rules)) {
+    for line in briefs.chunk_by(|a, b| a.line == b.line).filter(|line| has_two_users(line, &rules)) {
+        let records = line.iter().filter_map(|brief| reader.record(|tables| &tables.line_uses, brief.index));
         let (samples, uses): (Vec<_>, Vec<_>) =
-            records.iter().filter_map(|record| describe(record, line_bytes, ids, &mut atomics)).unzip();
+            records.filter(is_used).filter_map(|record| describe(&record, line_bytes, ids, &mut atomics)).unzip();
         for Verdict { kind, contended, at_fault, rests_on } in rivalry::judge(&samples, &rules, &mut in_turns) {
             let uses = at_fault.into_iter().map(|index| uses[index]).collect();
             judged.push((Line { kind, contended, uses }, rests_on));
@@ -54,9 +68,9 @@ pub fn collect(reader: &Reader, ids: &mut Ids, watcher: &Watcher) -> Option<Shar
     Some(Sharing { line_bytes, threshold, threads: threads.iter().map(thread).collect(), lines, left_out })
 }
 
-fn has_two_users(records: &[LineUse], rules: &Rules) -> bool {
-    let accesses = |records: &[LineUse]| records.iter().map(|record| u64::from(record.accesses)).sum::<u64>();
-    records.chunk_by(|a, b| a.thread == b.thread).filter(|own| accesses(own) >= rules.enough).nth(1).is_some()
+fn has_two_users(line: &[Brief], rules: &Rules) -> bool {
+    let accesses = |briefs: &[Brief]| briefs.iter().map(|brief| u64::from(brief.accesses)).sum::<u64>();
+    line.chunk_by(|a, b| a.thread == b.thread).filter(|own| accesses(own) >= rules.enough).nth(1).is_some()
 }
 
 fn describe(record: &LineUse, line_bytes: u32, ids: &mut Ids, atomics: &mut Atomics) -> Option<(Sample, Use)> {
