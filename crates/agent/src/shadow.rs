@@ -106,6 +106,12 @@ pub fn free_extent(value: u32) {
     stock.free_extent = value;
 }
 
+/// Any other address would pass for one that has its low bits. An access there is about to fault, and is not counted.
+#[inline(always)]
+pub fn covers(address: u64) -> bool {
+    address >> wire::FOLDED_SHIFT == 0
+}
+
 fn table_slot(address: u64) -> &'static AtomicU64 {
     let index = (address >> TABLE_SHIFT) as usize % DIRECTORY_ENTRIES;
     // SAFETY: the directory is mapped, and has this many entries.
@@ -157,7 +163,7 @@ pub fn page_delta(address: u64, otherwise: u64) -> u64 {
 
 /// The pages around one that share its leaf, within bounds that include it. `None` if the leaf is its own.
 pub fn pages_alike(page: u64, bounds: Range<u64>) -> Option<Range<u64>> {
-    let shared = Some(entry(page)).filter(|&found| !is_fine(found) && page >> wire::FOLDED_SHIFT == 0)?;
+    let shared = Some(entry(page)).filter(|&found| !is_fine(found) && covers(page))?;
     let alike = |pages: &mut dyn Iterator<Item = u64>| pages.take_while(|at| entry(at * PAGE) == shared).count() as u64;
     let (below, above) = (bounds.start / PAGE..page / PAGE, page / PAGE + 1..bounds.end / PAGE);
     Some(page - alike(&mut below.rev()) * PAGE..page + (1 + alike(&mut above.into_iter())) * PAGE)

@@ -43,7 +43,7 @@ pub struct Options {
     /// which is a power of two.
     pub sharing_threshold: u32,
     pub sharing_line_bytes: u32,
-    /// Count from the start as a long run does. Only the speed differs.
+    /// Count from the start as a long run does, so that short tests reach that code.
     pub without_log: bool,
     /// Go on until every descendant has ended.
     pub wait_all: bool,

@@ -188,6 +188,9 @@ impl Batch {
             let room = if SHIFT == LINE_SHIFT { word.room_in_line() } else { PAGE };
             if address.wrapping_sub(unit.start.load(Relaxed)) >= room {
                 core::hint::cold_path();
+                if !shadow::covers(address) {
+                    continue;
+                }
                 self.model.admit::<SHIFT>(filter, entry, &mut self.large, left);
                 misses += entry.word.counts().l1_misses;
                 left += 1;
@@ -213,7 +216,7 @@ impl Batch {
         let mut left = 0;
         for &Entry { address, word } in entries {
             *self.large.at(left) = Entry { address: address | MIXED, word };
-            left += usize::from(heat::wants(word.site()));
+            left += usize::from(heat::wants(word.site()) & shadow::covers(address));
         }
         self.large.len = left;
     }

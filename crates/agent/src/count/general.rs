@@ -14,19 +14,21 @@ use memops_wire::{Counts, Slot, WRITES, shadow::SMALL};
 /// Counts one access of any length.
 #[inline(never)]
 pub fn range(thread: &mut Thread, access: Access, address: u64, bytes: u64) {
-    if bytes != 0 && !sharing::is_on() && exact() {
+    if bytes == 0 || !shadow::covers(address) {
+        return;
+    }
+    if !sharing::is_on() && exact() {
         if log::is_on() {
             return log::push(thread, access, address, bytes);
         } else if count_hit(thread, access, address, bytes) {
             return;
         }
     }
-    let in_one_line = bytes.wrapping_sub(1) <= !address % (1 << LINE_SHIFT);
+    let in_one_line = bytes - 1 <= !address % (1 << LINE_SHIFT);
     match in_one_line && thread.counters.usual_model && !paused() {
         true if sharing::is_on() => count::<true, true>(thread, access, address, bytes),
         true => count::<true, false>(thread, access, address, bytes),
-        false if bytes != 0 => count::<false, true>(thread, access, address, bytes),
-        false => {}
+        false => count::<false, true>(thread, access, address, bytes),
     }
 }
 

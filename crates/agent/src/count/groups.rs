@@ -9,7 +9,7 @@ use super::{Access, ONCE, general, heat};
 use crate::heap::blocks;
 use crate::sync::Mutex;
 use crate::thread::Thread;
-use crate::{Map, new_map, segment, sharing};
+use crate::{Map, new_map, segment, shadow, sharing};
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, Ordering::Relaxed};
 use memops_wire::shadow::GRANULE;
@@ -124,6 +124,9 @@ pub fn count(thread: &mut Thread, group: Access, address: u64) {
 
 /// Counts an access that the cache model has seen, from the code at `back`. Returns whether it was in one object.
 pub fn add(thread: &mut Thread, access: Access, address: u64, back: u64) -> bool {
+    if !shadow::covers(address) {
+        return false;
+    }
     let value = |at| general::leaf_of(at).value(at);
     let is_whole = !access.is_group()
         || parts(access).all(|(_, distance)| value(address.wrapping_add(distance)) == value(address));

@@ -85,8 +85,8 @@ fn hot() -> u8 {
     if super::exact() { 32 } else { LIGHT_ACCESSES }
 }
 
-fn is_warm(heat: &Heat) -> bool {
-    heat.accesses.load(Relaxed) >= hot() / 2
+fn is_warm(accesses: u8) -> bool {
+    accesses >= hot() / 2
 }
 
 pub fn start() {
@@ -103,13 +103,13 @@ pub fn treatment(access: Access) -> Treatment {
     let accesses = heat.accesses.load(Relaxed);
     match super::exact() {
         _ if access.site == 0 => Treatment::Drop,
-        false if is_warm(heat) => {
+        false if is_warm(accesses) => {
             heat.unwanted.store(0, Relaxed);
             Treatment::Drop
         }
         _ if let Some(word) = Word::of(access, access.width.into()).filter(|_| log::is_on()) => Treatment::Log(word),
         true if log::is_on() => Treatment::Call(Event::Miss),
-        _ if !is_warm(heat) => Treatment::Call(Event::Warming),
+        _ if !is_warm(accesses) => Treatment::Call(Event::Warming),
         _ if access.width > LARGEST_INLINE && !access.is_group() => Treatment::Call(Event::Miss),
         _ => match heat.scope().unwrap_or_else(|| first_scope(heat, accesses)) {
             Scope::Anywhere => Treatment::Inline(usual(access, heat, accesses)),
@@ -240,7 +240,7 @@ pub fn widen_scope(site: u32, in_large_object: bool, back: u64) {
 
 /// Whether it has warmed up enough to be counted inline.
 pub fn is_hot(site: u32) -> bool {
-    super::exact() && is_warm(heat(site))
+    super::exact() && is_warm(heat(site).accesses.load(Relaxed))
 }
 
 /// Whether an access of the site might lie in two units of the filter.

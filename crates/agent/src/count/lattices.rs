@@ -196,7 +196,7 @@ impl Counters {
     fn find_lattice(&mut self, block: &Block, access: Access, cell: u64, width: u64, counts: Counts) {
         let classes = &segment::tables().classes;
         let class = class_of(cell);
-        // An address that is not canonical gives a class that does not exist, and the access is about to fault.
+        // An access that races with the end of its object can have any cell.
         if u64::from(class) >= classes.len.load(core::sync::atomic::Ordering::Relaxed) {
             return;
         }

@@ -153,7 +153,7 @@ pub fn push(thread: &mut Thread, access: Access, address: u64, bytes: u64) {
     CURSOR.store(address_of(len() + 1), Relaxed);
 }
 
-/// Counts all that is in the log. This must come before any change of the shadow.
+/// Counts all that is in the log. This must come before a block starts or any object ends.
 #[inline(always)]
 pub fn drain(thread: &mut Thread) {
     if len() != 0 {
@@ -168,6 +168,8 @@ fn count(thread: &mut Thread) {
     // SAFETY: see `ENTRIES`.
     batch::count(thread, unsafe { &mut ENTRIES[..len] });
     if super::exact() && BUDGET.fetch_sub(len as i64, Relaxed) < len as i64 {
+        // No new code makes up for this.
+        BUDGET.store(i64::MIN / 2, Relaxed);
         // The thread then leaves translated code at its next branch.
         CACHE.lock().invalidate(0..u64::MAX);
     }

@@ -157,7 +157,7 @@ pub fn allocated(thread: &mut Thread, frame: Frame, start: u64, size: u64, sourc
 }
 
 fn is_plausible(start: u64, size: u64) -> bool {
-    start != 0 && start >> wire::FOLDED_SHIFT == 0 && size >> wire::OFFSET_BITS == 0
+    start != 0 && shadow::covers(start) && size >> wire::OFFSET_BITS == 0
 }
 
 /// Takes a block out of the shadow, before the allocator can give its memory to another thread. Its end is not

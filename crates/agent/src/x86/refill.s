@@ -8,6 +8,9 @@
     spill_registers
     cmp byte ptr [rip + {refuses}], 0
     jne .Lrefuse
+    mov rax, r11
+    shr rax, {covered_bits}
+    jnz .Lrefuse
     mov eax, r11d
     and eax, (1 << \shift) - 1
     mov ecx, r10d

@@ -24,6 +24,7 @@ global_asm!(
     registers = const super::REGISTERS_OFFSET,
     refuses = sym count::NEEDS_AGENT,
     miss = const Event::Miss as u8,
+    covered_bits = const wire::FOLDED_SHIFT,
     directory = const wire::DIRECTORY,
     directory_entries = const wire::shadow::DIRECTORY_ENTRIES,
     table_shift = const wire::shadow::TABLE_SHIFT,
