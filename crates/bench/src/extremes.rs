@@ -73,8 +73,10 @@ fn startup(runner: &Runner) -> Result<()> {
     if !Tool::Dhat.available() {
         return Ok(());
     }
-    let programs =
-        [Some(Program::new("true", Path::new("true"), &[])), Program::python("python3 -c pass", &["-c", "pass"])];
+    let programs = [
+        Some(Program::new("true", Path::new("true"), &[])),
+        Program::python("python3 -c pass", &["-c", "pass"], false),
+    ];
     for program in programs.iter().flatten() {
         let seconds = runner.medians([Tool::Native, Tool::Exact, Tool::Dhat].map(|tool| (tool, program)))?;
         let [native, exact, dhat] = seconds.map(|seconds| seconds * 1e3);

@@ -59,7 +59,8 @@ impl Program {
                 Workload::Collections => builder.program("collections.rs", None)?,
                 Workload::Threads => builder.program("threads.c", None)?,
                 Workload::Cpython => {
-                    programs.extend(Self::python(&name, &[&builder.source("cpython.py")?.to_string_lossy(), &scale]));
+                    let script = builder.source("cpython.py")?;
+                    programs.extend(Self::python(&name, &[&script.to_string_lossy(), &scale], true));
                     continue;
                 }
             };
@@ -69,14 +70,14 @@ impl Program {
     }
 
     /// A run of `python3`, or a message on why there is none.
-    pub fn python(name: &str, arguments: &[&str]) -> Option<Self> {
-        let python = python_with_debug_info().inspect_err(|error| eprintln!("skipped {name}: {error:#}")).ok()?;
+    pub fn python(name: &str, arguments: &[&str], needs_debug_info: bool) -> Option<Self> {
+        let python = interpreter(needs_debug_info).inspect_err(|error| eprintln!("skipped {name}: {error:#}")).ok()?;
         Some(Self::new(name, Path::new(&python), arguments))
     }
 }
 
 /// The interpreter itself, since `python3` may be a script that starts it.
-fn python_with_debug_info() -> Result<String> {
+fn interpreter(needs_debug_info: bool) -> Result<String> {
     let script = "import sys; print(sys.executable); print(open('/proc/self/maps').read())";
     let answer = output(Command::new("python3").args(["-c", script]))?;
     let (executable, maps) = answer.split_once('\n').context("python3 does not name its executable")?;
@@ -86,7 +87,7 @@ fn python_with_debug_info() -> Result<String> {
         .find(|path| path.contains("/libpython"));
     let code = library.unwrap_or(executable);
     ensure!(
-        has_debug_info(code)?,
+        !needs_debug_info || has_debug_info(code)?,
         "{code} has no debug info; install python3-dbg, or put a python3 built with -g on PATH"
     );
     Ok(executable.to_owned())

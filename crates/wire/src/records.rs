@@ -222,7 +222,7 @@ impl LastLattice {
     }
 }
 
-pub const PLANE_BYTES: u64 = 256;
+pub const PLANE_BYTES: u64 = 64;
 
 /// Part of a class's histogram: the accesses that are in no [`Point`] or [`Slot`].
 #[derive(Clone, Copy, Debug, FromBytes, Immutable)]
