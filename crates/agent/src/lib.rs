@@ -34,6 +34,7 @@ mod memory;
 mod modules;
 mod os;
 mod recorder;
+mod records;
 mod requests;
 mod segment;
 mod shadow;

@@ -94,8 +94,14 @@ impl Front {
 impl Counters {
     /// A slot has no room for transfers.
     #[inline(always)]
-    pub(super) fn add_small(&mut self, key: u64, Counts { accesses, l1_misses, ll_misses, .. }: Counts) {
-        match self.front.find(key).map(|index| &mut self.front.slots[index]) {
+    pub(super) fn add_small(&mut self, key: u64, counts: Counts) {
+        self.add_found(self.front.find(key), key, counts);
+    }
+
+    /// The same, given the index of the key's slot if it has one.
+    #[inline(always)]
+    fn add_found(&mut self, index: Option<usize>, key: u64, Counts { accesses, l1_misses, ll_misses, .. }: Counts) {
+        match index.map(|index| &mut self.front.slots[index]) {
             Some(slot) => {
                 slot.accesses += accesses;
                 slot.l1_misses += l1_misses;
@@ -105,7 +111,7 @@ impl Counters {
         }
     }
 
-    /// The same, but with a large table the counts wait until the next call, while their place is fetched.
+    /// As `add_small`, but with a large table the counts wait until the next call, while their place is fetched.
     #[inline(always)]
     pub(super) fn add_small_soon(&mut self, key: u64, Counts { accesses, l1_misses, ll_misses, .. }: Counts) {
         self.front.prefetch(key);
@@ -118,16 +124,15 @@ impl Counters {
         }
     }
 
-    /// The same, for one access of a key that is likely away from home. Now and then it trades places with the key there.
+    /// Adds one access of a key that is likely away from home. Now and then it trades places with the key there.
     #[inline(always)]
     pub(super) fn add_stray(&mut self, key: u64, counts: Counts) {
-        let home = self.front.home(key);
-        if let Some(index) = self.front.find(key)
-            && self.front.slots[index].accesses.is_multiple_of(8)
-        {
+        let (home, mut found) = (self.front.home(key), self.front.find(key));
+        if let Some(index) = found.filter(|&index| self.front.slots[index].accesses.is_multiple_of(8)) {
             self.front.slots.swap(index, home);
+            found = Some(home);
         }
-        self.add_small(key, counts);
+        self.add_found(found, key, counts);
     }
 
     /// Counts an access, and leaves its key at home.

@@ -1,16 +1,13 @@
 //! One thread's counters, and the folding that keeps them few however many locks there are.
 
+use crate::records::Records;
 use crate::{Map, arch, mappings, new_map, recorder, segment, shadow};
-use alloc::vec;
-use alloc::vec::Vec;
 use core::sync::atomic::Ordering::Relaxed;
-use hashbrown::hash_map::Entry;
 use memops_wire::locks::{Kind, LockCounts, Measure, Sight, Subject, bucket};
 use memops_wire::{MAPPED_CLASSES, OFFSET_BITS, Request};
 
 /// A class with more locks than this is an array or a pool. The rest count as the first that their stack used.
 const MOST_OFFSETS: u32 = 256;
-const RECENT: usize = 2048;
 
 /// One lock, as one call sees it.
 #[derive(Clone, Copy)]
@@ -21,10 +18,8 @@ pub struct Target {
 }
 
 pub struct Sums {
-    /// By subject, measure and detail, offsets in the segment.
-    records: Map<(Subject, u32, u32), u32>,
-    /// Some of them, by a hash of the same.
-    recent: Vec<u32>,
+    /// By subject, measure and detail.
+    records: Records<(Subject, u32, u32), LockCounts, 2048>,
     /// The cells that have counters of their own, and how many of them each class has.
     cells: Map<u64, ()>,
     offsets: Map<u32, u32>,
@@ -52,11 +47,6 @@ pub fn new_record(subject: Subject, measure: Measure, detail: u32) -> Option<&'s
     has_room().then(|| segment::append(&segment::tables().lock_counts, record))?.map(|(_, record)| record)
 }
 
-fn at(offset: u32) -> Option<&'static mut LockCounts> {
-    // SAFETY: an offset that is not zero is that of one of this thread's records.
-    (offset != 0).then(|| unsafe { segment::at(offset) })
-}
-
 fn has_room() -> bool {
     let table = &segment::tables().lock_counts;
     table.len.load(Relaxed) < table.capacity
@@ -64,7 +54,7 @@ fn has_room() -> bool {
 
 impl Sums {
     pub fn new() -> Self {
-        Self { records: new_map(), recent: vec![0; RECENT], cells: new_map(), offsets: new_map(), stand_ins: new_map() }
+        Self { records: Records::new(), cells: new_map(), offsets: new_map(), stand_ins: new_map() }
     }
 
     pub fn target(&mut self, address: u64, kind: Kind, sight: Sight, stack: u32) -> Target {
@@ -92,27 +82,13 @@ impl Sums {
         cell
     }
 
-    #[cold]
-    fn find(
-        &mut self,
-        subject: Subject,
-        measure: Measure,
-        detail: u32,
-        place: usize,
-    ) -> Option<&'static mut LockCounts> {
-        self.recent[place] = match self.records.entry((subject, measure as u32, detail)) {
-            Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => *entry.insert(segment::offset_of(new_record(subject, measure, detail)?)),
-        };
-        at(self.recent[place])
-    }
-
     /// Adds events that each took so many ticks, and returns how many there are now.
     pub fn add(&mut self, subject: Subject, measure: Measure, detail: u32, events: u64, ticks: u64) -> u64 {
-        let place = arch::hash(subject.cell ^ (measure as u64) << 60).wrapping_add(detail) as usize % RECENT;
-        let recent = at(self.recent[place])
-            .filter(|it| (it.subject, it.measure, it.detail) == (subject, measure as u32, detail));
-        let Some(record) = recent.or_else(|| self.find(subject, measure, detail, place)) else { return 0 };
+        let hint = arch::hash(subject.cell ^ (measure as u64) << 60).wrapping_add(detail);
+        let (key, key_of) = ((subject, measure as u32, detail), |it: &LockCounts| (it.subject, it.measure, it.detail));
+        let Some(record) = self.records.get(key, hint, key_of, || new_record(subject, measure, detail)) else {
+            return 0;
+        };
         record.events = record.events.wrapping_add(events);
         record.ticks = record.ticks.saturating_add(ticks.saturating_mul(events));
         record.longest = record.longest.max(ticks);
