@@ -2,6 +2,7 @@
 
 use crate::sync::Mutex;
 use crate::{os, segment};
+use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use memops_wire::{OWNER_MASK, Request};
 
@@ -9,6 +10,18 @@ pub static MAILBOX: Mutex<()> = Mutex::new(());
 
 fn listening() -> bool {
     segment::header().listener[0].load(Acquire) & OWNER_MASK != 0
+}
+
+/// Wakes the recorder.
+pub fn ring() {
+    let doorbell = &segment::header().mailbox.doorbell;
+    doorbell.fetch_add(1, Release);
+    os::futex_wake(doorbell, 0);
+}
+
+/// Sleeps for a while, or until the recorder changes a word from this value. Returns false at once if it is gone.
+pub fn await_change(word: &AtomicU32, value: u32) -> bool {
+    listening().then(|| os::futex_wait(word, value, 0)).is_some()
 }
 
 /// The recorder's answer, or zero when it is gone.
@@ -25,13 +38,9 @@ pub fn ask_and_read<T>(request: Request, arguments: [u64; 2], read: impl FnOnce(
     mailbox.tid.store(os::tid(), Relaxed);
     mailbox.arguments.iter().zip(arguments).for_each(|(slot, argument)| slot.store(argument, Relaxed));
     let previous = mailbox.asked.fetch_add(1, Release);
-    mailbox.doorbell.fetch_add(1, Release);
-    os::futex_wake(&mailbox.doorbell, 0);
+    ring();
     while mailbox.answered.load(Acquire) != previous.wrapping_add(1) {
-        if !listening() {
-            return None;
-        }
-        os::futex_wait(&mailbox.answered, previous, 0);
+        await_change(&mailbox.answered, previous).then_some(())?;
     }
     Some(read(mailbox.answer.load(Relaxed), payload()))
 }

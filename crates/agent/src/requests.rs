@@ -64,6 +64,8 @@ fn free_pool(thread: &mut Thread, pool: u64, kept: core::ops::Range<u64>) {
 }
 
 fn histogram(thread: &mut Thread, address: u64) {
+    // The recorder keeps no histogram of a large block.
+    count::log::end(thread);
     let frame = thread.context.frame();
     if !heap::request_histogram(thread, address) {
         count::totals::add(thread, TotalKind::BadRequest, frame, 0);

@@ -18,6 +18,7 @@ mod malloc;
 mod modules;
 pub mod native;
 mod procfs;
+mod relay;
 mod session;
 mod shared_files;
 pub mod snapshot;

@@ -39,3 +39,12 @@ pub fn time_stamp() -> u64 {
     // SAFETY: every x86-64 processor has the instruction.
     unsafe { std::arch::x86_64::_rdtsc() }
 }
+
+/// Starts to fetch memory into the processor's cache.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub fn prefetch<T>(place: *const T) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    // SAFETY: every x86-64 processor has the instruction, and it never faults.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(place.cast()) }
+}

@@ -23,6 +23,8 @@ pub struct Header {
     pub losses: AtomicU32,
     /// How many forks lie between the `exec` and this process.
     pub generation: AtomicU32,
+    pub large_ring: Ring,
+    pub small_ring: Ring,
     pub mailbox: Mailbox,
 }
 
@@ -117,8 +119,9 @@ tables! {
     /// Each thread's memos are a run of these.
     memos: Memo = 15,
     memo_uses: MemoUse = 1,
-    /// By site. It has room for all of them.
-    last_lattices: LastLattice = 8,
+    /// These two go by their [`Ring`]s, and have no length.
+    large: LargeAccess = 5,
+    small: SmallAccess = 3,
     heap_stats: HeapStats = 24,
     points: Point = 24,
     lattices: Lattice = 32,
@@ -154,17 +157,4 @@ pub struct ThreadHead {
     /// Zero when the block is free.
     pub busy: AtomicU32,
     pub tid: AtomicU32,
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_site_has_a_last_lattice() {
-        for segment_bytes in [8 << 20, 125_001_728, 2 << 30] {
-            let tables = Tables::laid_out(segment_bytes);
-            assert!(tables.last_lattices.capacity >= tables.sites.capacity);
-        }
-    }
 }

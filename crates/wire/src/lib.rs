@@ -12,6 +12,7 @@ pub mod locks;
 mod mailbox;
 pub mod malloc;
 mod records;
+mod relay;
 pub mod shadow;
 mod traces;
 
@@ -19,6 +20,7 @@ pub use header::*;
 pub use hooks::*;
 pub use mailbox::*;
 pub use records::*;
+pub use relay::*;
 pub use traces::*;
 
 use core::ops::Range;

@@ -153,6 +153,26 @@ pub struct Point {
     pub counts: Counts,
 }
 
+/// How many points one site may have in one class, when the process has `all`.
+#[inline]
+pub fn points_allowed(is_static: bool, all: u64) -> u32 {
+    match is_static {
+        _ if all > 400_000 => 8,
+        true => 1024,
+        false => 64,
+    }
+}
+
+/// How many offsets of one site in one class get a [`Lattice`] each.
+pub const SINGLE_OFFSETS: u32 = 4;
+
+/// What gives one when it is multiplied by an odd number, modulo 2^64.
+#[inline]
+pub fn inverse_of(odd: u64) -> u64 {
+    // Each round of Newton's method doubles the correct bits, of which an odd number's own square has three.
+    (0..5).fold(odd, |inverse, _| inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse))))
+}
+
 /// The counts of one site at evenly spaced offsets of one class.
 ///
 /// A cell is among them when its distance from `first` has no bit of `low_bits` and, times `inverse`, is at most
@@ -199,27 +219,6 @@ pub struct MemoUse {
     pub memo: u32,
     /// The offset in the segment of a point's or a lattice's count of accesses.
     pub counter: u32,
-}
-
-/// The [`Lattice`] that a site of a young process used last, and the accesses to it that are not in its counts yet.
-///
-/// A cell is on it when its distance from `first`, times `inverse` and rotated right, is below `len`.
-#[derive(Clone, Copy, Debug, FromBytes, Immutable)]
-#[repr(C, align(32))]
-pub struct LastLattice {
-    pub first: u64,
-    pub inverse: u64,
-    pub len: u32,
-    /// Its offset in the segment, and in the low six bits how far to rotate.
-    pub lattice: u32,
-    pub accesses: u64,
-}
-
-impl LastLattice {
-    #[inline]
-    pub fn offset(&self) -> u32 {
-        self.lattice & !(u64::BITS - 1)
-    }
 }
 
 pub const PLANE_BYTES: u64 = 64;

@@ -1,93 +1,72 @@
-//! Counting the entries of the [log](super::log).
+//! Taking the entries of the [log](super::log) through the cache model and the shadow, and [relaying](super::relay) them.
 //!
 //! Each step is a short loop over many of them, so the processor fetches what they need side by side, and has few
-//! branches to guess. The first takes all through the cache model, and counts those that fall on the lattice that their
-//! site used last. Each later step has fewer left.
+//! branches to guess.
 
 use super::filter::MIXED;
 use super::log::{Entry, MOST_ENTRIES, Word};
 use super::model::{Clock, L1, LINE_SHIFT, LastLevel};
-use super::{Access, Counters, Filter, ONCE, class_of, exact, general, heat, lattices, models_cache};
+use super::relay::Outbox;
+use super::{Access, Filter, ONCE, exact, general, heat, models_cache};
 use crate::sync::Mutex;
-use crate::thread::{Block, Thread};
-use crate::{segment, shadow};
+use crate::thread::Thread;
+use crate::{arch, segment, shadow};
 use core::sync::atomic::Ordering::Relaxed;
-use memops_wire::{self as wire, LastLattice, PAGE, Slot, shadow::SMALL};
+use memops_wire::{Counts, LargeAccess, PAGE, SmallAccess, shadow::SMALL};
 
 const QUEUED_MISSES: usize = 128;
+/// The recorder's core has had the lines of the rings last, so they are fetched this far ahead.
+const BYTES_AHEAD: u64 = 2048;
 
 static BATCH: Mutex<Batch> = Mutex::new(Batch {
-    model: Model { first_level: Clock::EMPTY, queue: [(0, 0); _], queued: 0 },
-    small: List::EMPTY,
-    large: List::EMPTY,
+    model: Model { first_level: Clock::EMPTY, queue: [Miss { line: 0, position: 0, record: 0 }; _], queued: 0 },
+    mixed: [0; _],
+    mixed_len: 0,
 });
 
 struct Batch {
     model: Model,
-    /// In these, an entry's address has become its key in the front table, or its cell.
-    small: List,
-    large: List,
+    /// The positions of the entries that have no cell yet.
+    mixed: [u16; MOST_ENTRIES],
+    mixed_len: usize,
 }
 
 struct Model {
     first_level: Clock,
-    /// The lines that have yet to reach the last level, each with the position of its entry among those left.
-    queue: [(usize, u64); QUEUED_MISSES],
+    /// The lines that have yet to reach the last level.
+    queue: [Miss; QUEUED_MISSES],
     queued: usize,
 }
 
-/// Entries that are not counted yet. A loop stores each at the end, and lengthens the list only for those that it keeps.
-struct List {
-    entries: [Entry; MOST_ENTRIES],
-    len: usize,
+#[derive(Clone, Copy)]
+struct Miss {
+    line: u64,
+    /// Of its entry, and of its record. One that has none yet has a number beyond them.
+    position: u32,
+    record: u32,
 }
 
-impl List {
-    const EMPTY: Self = Self { entries: [Entry::EMPTY; _], len: 0 };
-
-    fn entries(&self) -> &[Entry] {
-        &self.entries[..self.len]
-    }
-
-    #[inline(always)]
-    fn at(&mut self, position: usize) -> &mut Entry {
-        // SAFETY: a position counts entries of one batch that came before.
-        unsafe { self.entries.get_unchecked_mut(position) }
-    }
-
-    /// Keeps the entries that `count` has not counted.
-    #[inline(always)]
-    fn try_each(&mut self, mut count: impl FnMut(Entry) -> bool) {
-        let mut kept = 0;
-        for position in 0..self.len {
-            let entry = *self.at(position);
-            *self.at(kept) = entry;
-            kept += usize::from(!count(entry));
-        }
-        self.len = kept;
-    }
-}
+type Records = [LargeAccess; MOST_ENTRIES];
 
 #[inline(never)]
 pub fn count(thread: &mut Thread, entries: &mut [Entry]) {
-    let (batch, block) = (&mut *BATCH.lock(), thread.block);
-    if exact() {
-        let wire::Tables { sites, last_lattices, .. } = segment::tables();
-        last_lattices.len.store(sites.len.load(Relaxed), Relaxed);
-    }
+    let (batch, filter, header) = (&mut *BATCH.lock(), &thread.block.public.filter, segment::header());
+    // SAFETY: only the holder of the batch has any.
+    let (mut large, mut small) = unsafe {
+        (Outbox::new(&header.large_ring, &header.tables.large), Outbox::new(&header.small_ring, &header.tables.small))
+    };
     if !exact() {
         batch.choose(entries);
     } else if models_cache() {
-        let misses = batch.sift::<LINE_SHIFT>(&block.public.filter, entries);
-        batch.model.settle(&mut batch.large);
+        let misses = batch.sift::<LINE_SHIFT>(filter, entries, &mut large);
+        batch.model.settle(entries, large.records);
         trace(thread, entries, misses);
     } else {
-        batch.sift::<{ PAGE.ilog2() }>(&block.public.filter, entries);
+        batch.sift::<{ PAGE.ilog2() }>(filter, entries, &mut large);
     }
-    batch.split();
-    batch.look_up(&thread.counters, &block.public.filter);
-    batch.count_small(&mut thread.counters);
-    batch.count_large(&mut thread.counters, block);
+    batch.look_up(thread, entries, &mut large, &mut small);
+    large.send();
+    small.send();
 }
 
 /// Counts an access that is too long for an entry.
@@ -125,38 +104,32 @@ fn trace(thread: &mut Thread, entries: &[Entry], misses: u64) {
     }
 }
 
-#[inline(always)]
-fn last_lattice(all: *mut LastLattice, word: Word) -> &'static mut LastLattice {
-    // SAFETY: the table has room for every site, and only the holder of the batch changes it.
-    unsafe { &mut *all.cast::<u64>().add(word.four_times_site()).cast() }
-}
-
 impl Model {
-    /// Takes an access that the filter does not cover, and leaves its entry at a position of the list.
+    /// Takes an access that the filter does not cover. Returns its delta, which is mixed if its width varies.
     #[inline(always)]
-    fn admit<const SHIFT: u32>(&mut self, filter: &Filter, entry: &mut Entry, left: &mut List, position: usize) {
+    fn admit<const SHIFT: u32>(&mut self, filter: &Filter, entry: &mut Entry, position: usize, record: usize) -> u64 {
         let (unit, last) = (entry.address >> SHIFT, entry.address.wrapping_add(entry.word.bytes() - 1) >> SHIFT);
+        let delta = shadow::page_delta(entry.address, MIXED);
+        let own_delta = if entry.word.varying_bytes() == 0 { delta } else { MIXED };
+        let miss = Miss { line: unit, position: position as u32, record: record as u32 | (own_delta >> 32) as u32 & 1 << 31 };
         if SHIFT == LINE_SHIFT {
-            if self.queued > QUEUED_MISSES - Word::MOST_LINES {
-                self.settle(left);
-            }
-            let slot = self.touch(filter, unit, &mut entry.word, position);
+            let slot = self.touch(filter, miss, &mut entry.word);
             filter.entry(unit).values.store(slot, Relaxed);
         }
-        let delta = filter.admit_lightly(unit, SHIFT, entry.address);
+        filter.admit_lightly(unit, SHIFT, delta);
         if SHIFT == LINE_SHIFT && last > unit {
-            self.touch_more(filter, unit + 1..last + 1, &mut entry.word, position);
+            self.touch_more(filter, miss, last, &mut entry.word);
         }
-        *left.at(position) = Entry { address: entry.address.wrapping_add(delta), word: entry.word };
+        own_delta
     }
 
     /// Returns the line's slot.
     #[inline(always)]
-    fn touch(&mut self, filter: &Filter, line: u64, word: &mut Word, position: usize) -> u64 {
-        let (slot, missed) = self.first_level.touch(line, filter);
+    fn touch(&mut self, filter: &Filter, miss: Miss, word: &mut Word) -> u64 {
+        let (slot, missed) = self.first_level.touch(miss.line, filter);
         if missed {
-            LastLevel::of::<true>(line);
-            self.queue[self.queued % QUEUED_MISSES] = (position, line);
+            LastLevel::of::<true>(miss.line);
+            self.queue[self.queued % QUEUED_MISSES] = miss;
             self.queued += 1;
             word.add_misses(true, false);
         }
@@ -164,121 +137,97 @@ impl Model {
     }
 
     #[inline(never)]
-    fn touch_more(&mut self, filter: &Filter, lines: core::ops::Range<u64>, word: &mut Word, position: usize) {
-        lines.for_each(|line| _ = self.touch(filter, line, word, position));
+    fn touch_more(&mut self, filter: &Filter, first: Miss, last: u64, word: &mut Word) {
+        (first.line + 1..last + 1).for_each(|line| _ = self.touch(filter, Miss { line, ..first }, word));
     }
 
     #[inline(never)]
-    fn settle(&mut self, left: &mut List) {
-        for &(position, line) in &self.queue[..core::mem::take(&mut self.queued)] {
-            left.at(position).word.add_misses(false, LastLevel::of::<true>(line).touch());
+    fn settle(&mut self, entries: &mut [Entry], records: &mut Records) {
+        for &Miss { line, position, record } in &self.queue[..core::mem::take(&mut self.queued)] {
+            if LastLevel::of::<true>(line).touch() {
+                entries[position as usize].word.add_misses(false, true);
+                records.get_mut(record as usize).into_iter().for_each(|record| record.ll_misses += 1);
+            }
         }
     }
 }
 
 impl Batch {
-    /// Leaves in `large` the entries that it cannot count, each with its cell, or its address and [`MIXED`]. Returns how
-    /// many missed the first level. `SHIFT` is that of the filter's units.
+    /// Relays the entries whose cells the filter gives, and lists the others. Returns how many missed the first level.
+    /// `SHIFT` is that of the filter's units.
     #[inline(never)]
-    fn sift<const SHIFT: u32>(&mut self, filter: &Filter, entries: &mut [Entry]) -> u64 {
-        let (last_lattices, mut left, mut misses) = (segment::start_of(&segment::tables().last_lattices), 0, 0);
-        for entry in entries {
-            let Entry { address, word } = *entry;
+    fn sift<const SHIFT: u32>(&mut self, filter: &Filter, entries: &mut [Entry], out: &mut Outbox<LargeAccess>) -> u64 {
+        let (records, mut mixed, mut misses) = (&mut *out.records, 0, 0);
+        for position in 0..entries.len() {
+            let Entry { address, mut word } = entries[position];
             let unit = filter.entry(address >> SHIFT);
-            let room = if SHIFT == LINE_SHIFT { word.room_in_line() } else { PAGE };
-            if address.wrapping_sub(unit.start.load(Relaxed)) >= room {
-                core::hint::cold_path();
-                if !shadow::covers(address) {
-                    continue;
+            let room = if SHIFT == LINE_SHIFT { word.room_in_line() } else { PAGE * word.room_in_line().min(1) };
+            let delta = if address.wrapping_sub(unit.start.load(Relaxed)) < room {
+                if SHIFT == LINE_SHIFT {
+                    self.model.first_level.note_use(unit.values.load(Relaxed));
                 }
-                self.model.admit::<SHIFT>(filter, entry, &mut self.large, left);
-                misses += entry.word.counts().l1_misses;
-                left += 1;
-                continue;
-            }
-            if SHIFT == LINE_SHIFT {
-                self.model.first_level.note_use(unit.values.load(Relaxed));
-            }
-            let (cell, last) = (address.wrapping_add(unit.delta.load(Relaxed)), last_lattice(last_lattices, word));
-            *self.large.at(left) = Entry { address: cell, word };
-            let position = cell.wrapping_sub(last.first).wrapping_mul(last.inverse).rotate_right(last.lattice);
-            let is_left = position >= last.len.into();
-            last.accesses += u64::from(!is_left);
-            left += usize::from(is_left);
+                unit.delta.load(Relaxed)
+            } else {
+                core::hint::cold_path();
+                if self.model.queued > QUEUED_MISSES - Word::MOST_LINES {
+                    self.model.settle(entries, records);
+                }
+                let entry = &mut entries[position];
+                let delta = match shadow::covers(address) {
+                    true => self.model.admit::<SHIFT>(filter, entry, position, position - mixed),
+                    false => MIXED.wrapping_sub(address),
+                };
+                word = entry.word;
+                misses += word.counts().l1_misses;
+                delta
+            };
+            let cell = address.wrapping_add(delta);
+            // SAFETY: the two indexes add up to the position, which is in the log.
+            let (record, listed) =
+                unsafe { (records.get_unchecked_mut(position - mixed), self.mixed.get_unchecked_mut(mixed)) };
+            // Both are stored, and only one list grows.
+            (*record, *listed) = (word.at(cell), position as u16);
+            mixed += usize::from(cell & MIXED != 0);
+            arch::prefetch_to_write(core::ptr::from_mut(record) as u64 + BYTES_AHEAD);
         }
-        self.large.len = left;
+        (self.mixed_len, out.len) = (mixed, entries.len() - mixed);
         misses
     }
 
-    /// Does the same in `light` mode, which has no filter and wants few entries.
+    /// Lists the entries that `light` mode wants, which are few. It has no filter.
     #[inline(never)]
     fn choose(&mut self, entries: &[Entry]) {
-        let mut left = 0;
-        for &Entry { address, word } in entries {
-            *self.large.at(left) = Entry { address: address | MIXED, word };
-            left += usize::from(heat::wants(word.site()) & shadow::covers(address));
-        }
-        self.large.len = left;
-    }
-
-    /// Moves the entries that have no cell yet to `small`.
-    #[inline(never)]
-    fn split(&mut self) {
         let mut mixed = 0;
-        self.large.try_each(|entry| {
-            *self.small.at(mixed) = entry;
-            mixed += usize::from(entry.address & MIXED != 0);
-            entry.address & MIXED != 0
-        });
-        self.small.len = mixed;
+        for (position, entry) in (0..).zip(entries) {
+            self.mixed[mixed] = position;
+            mixed += usize::from(heat::wants(entry.word.site()));
+        }
+        self.mixed_len = mixed;
     }
 
-    /// Gives those their keys, or moves them back with their cells.
+    /// Relays the listed entries. The few whose width varies are counted here instead.
     #[inline(never)]
-    fn look_up(&mut self, counters: &Counters, filter: &Filter) {
-        let mut small = 0;
-        for position in 0..self.small.len {
-            let Entry { address, word } = *self.small.at(position);
-            let (address, leaf) = (address ^ MIXED, shadow::leaf(address));
-            let value = leaf.value(address);
-            if value & SMALL != 0 {
-                let key = word.varying_bytes() << Slot::WIDTH_SHIFT | word.access().key(address, value);
-                counters.front.prefetch(key);
-                *self.small.at(small) = Entry { address: key, word };
-                small += 1;
+    fn look_up(
+        &self,
+        thread: &mut Thread,
+        entries: &[Entry],
+        large: &mut Outbox<LargeAccess>,
+        small: &mut Outbox<SmallAccess>,
+    ) {
+        let listed = self.mixed[..self.mixed_len].iter().map(|&position| entries[usize::from(position)]);
+        for Entry { address, word } in listed.filter(|entry| shadow::covers(entry.address)) {
+            let leaf = shadow::leaf(address);
+            let (value, counts @ Counts { l1_misses, ll_misses, .. }) = (leaf.value(address), word.counts());
+            if word.varying_bytes() != 0 {
+                core::hint::cold_path();
+                general::add(thread, word.access(), address, word.varying_bytes(), value, counts);
+            } else if value & SMALL != 0 {
+                arch::prefetch_to_write(small.records.as_ptr().wrapping_add(small.len) as u64 + BYTES_AHEAD);
+                small.push(SmallAccess::new(word.access().key(address, value), l1_misses, ll_misses));
             } else {
-                filter.complete(address, leaf);
-                *self.large.at(self.large.len) = Entry { address: shadow::cell(value, address), word };
-                self.large.len += 1;
+                thread.block.public.filter.complete(address, leaf);
+                large.push(word.at(shadow::cell(value, address)));
             }
-        }
-        self.small.len = small;
-    }
-
-    #[inline(never)]
-    fn count_small(&mut self, counters: &mut Counters) {
-        self.small.try_each(|entry| counters.front.count_at_home(entry.address, entry.word.has_misses()));
-        self.small.entries().iter().for_each(|entry| counters.front.prefetch_others(entry.address));
-        self.small.entries().iter().for_each(|entry| counters.add_stray(entry.address, entry.word.counts()));
-    }
-
-    #[inline(never)]
-    fn count_large(&mut self, counters: &mut Counters, block: &Block) {
-        let (last_lattices, at_hand) = (segment::start_of(&segment::tables().last_lattices), &block.site_cache);
-        self.large.entries().iter().for_each(|entry| at_hand.prefetch(entry.word.site(), class_of(entry.address)));
-        let remembers = exact();
-        self.large.try_each(|Entry { address: cell, word }| {
-            let lattice = at_hand.add_to_latest(word.access(), cell, word.counts());
-            if let Some(lattice) = lattice.filter(|_| remembers) {
-                lattices::remember(last_lattice(last_lattices, word), lattice);
-            }
-            lattice.is_some()
-        });
-        for entry in self.large.entries() {
-            counters.lattices.prefetch(block, entry.word.site(), entry.address);
-        }
-        for &Entry { address: cell, word } in self.large.entries() {
-            counters.add_large(block, word.access(), cell, word.bytes(), word.counts());
         }
     }
 }

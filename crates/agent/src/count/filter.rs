@@ -95,15 +95,14 @@ impl Filter {
         entry.start.store(start, Relaxed);
     }
 
-    /// Admits an address's unit for the [log](super::log), and returns its delta. A page with a leaf of its own counts as
-    /// mixed for now, since the leaf is seldom in the processor's cache.
+    /// Admits a unit for the [log](super::log). A page with a leaf of its own counts as mixed for now, since the leaf is
+    /// seldom in the processor's cache.
     #[inline(always)]
-    pub fn admit_lightly(&self, unit: u64, shift: u32, address: u64) -> u64 {
-        let (entry, start, delta) = (self.entry(unit), unit << shift, shadow::page_delta(address, MIXED));
+    pub fn admit_lightly(&self, unit: u64, shift: u32, delta: u64) {
+        let (entry, start) = (self.entry(unit), unit << shift);
         self.regions[(start >> REGION_SHIFT) as usize % REGIONS].store(1, Relaxed);
         entry.delta.store(delta, Relaxed);
         entry.start.store(start, Relaxed);
-        delta
     }
 
     /// Gives such a unit its true delta, if it is still here.

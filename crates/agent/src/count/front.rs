@@ -64,22 +64,6 @@ impl Front {
         arch::prefetch(self.address_of_home(key));
     }
 
-    /// The same, for its slots that are in another line.
-    #[inline(always)]
-    pub fn prefetch_others(&self, key: u64) {
-        arch::prefetch(self.address_of_home(key) ^ (PLACES / 2 * size_of::<Slot>()) as u64);
-    }
-
-    /// Counts an access with no misses whose key is at home, with no branch. Returns whether it was one.
-    #[inline(always)]
-    pub fn count_at_home(&mut self, key: u64, has_misses: bool) -> bool {
-        let home = self.home(key);
-        let Some(slot) = self.slots.get_mut(home) else { return false };
-        let counts = (slot.key == key) & !has_misses;
-        slot.accesses += u64::from(counts);
-        counts
-    }
-
     #[inline(always)]
     fn find(&self, key: u64) -> Option<usize> {
         let home = self.home(key);
@@ -94,14 +78,8 @@ impl Front {
 impl Counters {
     /// A slot has no room for transfers.
     #[inline(always)]
-    pub(super) fn add_small(&mut self, key: u64, counts: Counts) {
-        self.add_found(self.front.find(key), key, counts);
-    }
-
-    /// The same, given the index of the key's slot if it has one.
-    #[inline(always)]
-    fn add_found(&mut self, index: Option<usize>, key: u64, Counts { accesses, l1_misses, ll_misses, .. }: Counts) {
-        match index.map(|index| &mut self.front.slots[index]) {
+    pub(super) fn add_small(&mut self, key: u64, Counts { accesses, l1_misses, ll_misses, .. }: Counts) {
+        match self.front.find(key).map(|index| &mut self.front.slots[index]) {
             Some(slot) => {
                 slot.accesses += accesses;
                 slot.l1_misses += l1_misses;
@@ -122,17 +100,6 @@ impl Counters {
         if slot.key != 0 {
             self.add_small(slot.key, slot.point().counts);
         }
-    }
-
-    /// Adds one access of a key that is likely away from home. Now and then it trades places with the key there.
-    #[inline(always)]
-    pub(super) fn add_stray(&mut self, key: u64, counts: Counts) {
-        let (home, mut found) = (self.front.home(key), self.front.find(key));
-        if let Some(index) = found.filter(|&index| self.front.slots[index].accesses.is_multiple_of(8)) {
-            self.front.slots.swap(index, home);
-            found = Some(home);
-        }
-        self.add_found(found, key, counts);
     }
 
     /// Counts an access, and leaves its key at home.

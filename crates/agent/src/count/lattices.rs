@@ -6,10 +6,9 @@
 use super::{Access, Counters, SiteCache, add, class_of, heat, log, memos, pair};
 use crate::index::Index;
 use crate::thread::Block;
-use crate::{arch, segment};
-use memops_wire::{self as wire, ClassKind, Counts, LastLattice, Lattice, Loss, OFFSET_BITS};
+use crate::segment;
+use memops_wire::{self as wire, ClassKind, Counts, Lattice, Loss, OFFSET_BITS, SINGLE_OFFSETS};
 
-const SINGLE_OFFSETS: u32 = 4;
 const LAST_OFFSET: u64 = (1 << OFFSET_BITS) - 1;
 
 fn at(offset: u32) -> &'static mut Lattice {
@@ -50,9 +49,7 @@ fn widen(lattice: &mut Lattice, cell: u64) {
     let stride = stride >> stride.trailing_zeros().saturating_sub(31);
     let (first, last, odd) = (lattice.first.min(cell), last(lattice).max(cell), stride >> stride.trailing_zeros());
     if stride != lattice.stride {
-        // Each round of Newton's method doubles the correct bits, of which an odd number's own square has three.
-        lattice.inverse =
-            (0..5).fold(odd, |inverse, _| inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse))));
+        lattice.inverse = wire::inverse_of(odd);
         lattice.low_bits = (1 << stride.trailing_zeros()) - 1;
     }
     (lattice.first, lattice.stride) = (first, stride);
@@ -74,14 +71,6 @@ pub struct Lattices {
 impl Lattices {
     pub fn new() -> Self {
         Self { latest: Index::new() }
-    }
-
-    /// Starts to fetch what a cell needs that is not on the latest lattice of its site and class.
-    #[inline(always)]
-    pub(super) fn prefetch(&self, block: &Block, site: u32, cell: u64) {
-        self.latest.prefetch(pair(site, cell));
-        let latest = at(block.site_cache.recent(site, class_of(cell)).get());
-        arch::prefetch(&raw const latest.previous as u64);
     }
 
     /// Counts a cell, in one of up to `singles` lattices for single offsets if it can. Returns the lattice that it
@@ -135,33 +124,7 @@ impl Lattices {
     }
 }
 
-/// Makes a lattice its site's last, as it is now.
-#[inline(always)]
-pub fn remember(last: &mut LastLattice, lattice: &Lattice) {
-    let (old, new, zeros) = (last.offset(), segment::offset_of(lattice), lattice.low_bits.trailing_ones());
-    if old != new && last.accesses != 0 {
-        at(old).counts.accesses += core::mem::take(&mut last.accesses);
-    }
-    (last.first, last.inverse, last.lattice) = (lattice.first, lattice.inverse, new | zeros);
-    last.len = u32::try_from((lattice.limit >> zeros) + 1).unwrap_or(u32::MAX);
-}
-
 impl SiteCache {
-    #[inline(always)]
-    pub(super) fn prefetch(&self, site: u32, class: u32) {
-        arch::prefetch(wire::SEGMENT + u64::from(self.recent(site, class).get()));
-    }
-
-    /// Counts a cell if its site has one width, and the latest lattice of its class is at hand and can have it.
-    #[inline(always)]
-    pub(super) fn add_to_latest(&self, access: Access, cell: u64, counts: Counts) -> Option<&'static Lattice> {
-        let lattice = at(self.recent(access.site, class_of(cell)).get());
-        let position = position(lattice, cell).filter(|_| lattice.site == access.site && access.width != 0)?;
-        lattice.limit = lattice.limit.max(position);
-        add(&mut lattice.counts, counts);
-        Some(lattice)
-    }
-
     /// The lattice at hand that has a site's cell.
     pub(super) fn holding(&self, site: u32, cell: u64) -> Option<&'static Lattice> {
         let mut lattices = chain(self.recent(site, class_of(cell)).get()).map(|offset| &*at(offset));

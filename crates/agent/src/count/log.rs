@@ -12,12 +12,12 @@ use crate::segment;
 use crate::thread::{self, Thread};
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
-use memops_wire::{Counts, Slot};
+use memops_wire::{Counts, LargeAccess, Ring, Slot};
 
 const LINE: u64 = 1 << super::LINE_SHIFT;
 /// Translated code has the log drained at this many entries. It looks once in a block.
 const BATCH: usize = 448;
-pub const MOST_ENTRIES: usize = 512;
+pub const MOST_ENTRIES: usize = Ring::SPARE;
 const _: () = assert!(BATCH + crate::arch::MOST_INSTRUCTIONS <= MOST_ENTRIES);
 const MOST_PER_SITE: i64 = 2000;
 
@@ -39,7 +39,7 @@ impl Entry {
     pub const EMPTY: Self = Self { address: 0, word: Word(0) };
 }
 
-/// An access. From the top: a byte for its misses in each level, two for its width if that varies, three for four times
+/// An access. From the top: a byte for its misses in each level, two for its width if that varies, three for
 /// its site, and one for the number of offsets in a line at which it is sure to fit. Translated code has the low 31 bits.
 #[derive(Clone, Copy)]
 pub struct Word(pub u64);
@@ -55,17 +55,17 @@ impl Word {
             1.. if bytes <= LINE => LINE + 1 - bytes,
             _ => return None,
         };
-        Some(Self(u64::from(access.site) << 10 | width))
+        Some(Self(u64::from(access.site) << 8 | width))
     }
 
     #[inline(always)]
-    pub fn four_times_site(self) -> usize {
-        (self.0 as u32 >> 8) as usize
+    pub fn at(self, cell: u64) -> LargeAccess {
+        zerocopy::transmute!([cell, self.0])
     }
 
     #[inline(always)]
     pub fn site(self) -> u32 {
-        self.0 as u32 >> 10
+        self.0 as u32 >> 8
     }
 
     #[inline(always)]
@@ -93,11 +93,6 @@ impl Word {
     #[inline(always)]
     pub fn add_misses(&mut self, first_level: bool, last_level: bool) {
         self.0 += u64::from(first_level) << 48 | u64::from(last_level) << 56;
-    }
-
-    #[inline(always)]
-    pub fn has_misses(self) -> bool {
-        self.0 >> 48 != 0
     }
 
     #[inline(always)]

@@ -13,6 +13,7 @@ pub mod memos;
 pub mod misses;
 mod model;
 mod points;
+mod relay;
 mod site_cache;
 pub mod sites;
 pub mod spans;

@@ -10,12 +10,6 @@ use core::sync::atomic::Ordering::Relaxed;
 use hashbrown::hash_map::Entry;
 use memops_wire::{self as wire, ClassKind, Counts, Loss, PLANE_BYTES, Plane, Point};
 
-/// How many points one site may have in one class: on the heap, in static data, and once the process has many.
-const HEAP_POINTS: u32 = 64;
-const STATIC_POINTS: u32 = 1024;
-const SCARCE_POINTS: u32 = 8;
-const MANY_POINTS: u64 = 400_000;
-
 pub struct Points {
     /// By a hash of a point's cell, site and width, its index.
     points: Index,
@@ -54,11 +48,7 @@ impl Points {
             return Some(point);
         }
         let points = &segment::tables().points;
-        let allowed = match is_static(cell) {
-            _ if points.len.load(Relaxed) > MANY_POINTS => SCARCE_POINTS,
-            true => STATIC_POINTS,
-            false => HEAP_POINTS,
-        };
+        let allowed = wire::points_allowed(is_static(cell), points.len.load(Relaxed));
         let made = Some(self.made.get(pair(site, cell)).unwrap_or(0)).filter(|&made| made < allowed)?;
         let (index, point) = segment::append(points, new)?;
         self.made.set(pair(site, cell), made + 1);

@@ -25,20 +25,24 @@ use zerocopy::{FromBytes, Immutable};
 
 /// A segment's tables, by a layout that the program cannot have overwritten.
 pub struct Reader<'a> {
-    segment: &'a Segment,
-    layout: Tables,
+    pub segment: &'a Segment,
+    pub layout: Tables,
 }
 
 impl<'a> Reader<'a> {
     pub fn of(watcher: &'a Watcher) -> Self {
-        Self { segment: &watcher.segment, layout: Tables::laid_out(watcher.segment_bytes) }
+        Self::new(&watcher.segment, watcher.segment_bytes)
     }
 
-    fn header(&self) -> &Header {
+    pub fn new(segment: &'a Segment, bytes: u64) -> Self {
+        Self { segment, layout: Tables::laid_out(bytes) }
+    }
+
+    pub fn header(&self) -> &Header {
         self.segment.head()
     }
 
-    fn len<T>(&self, table: fn(&Tables) -> &Table<T>) -> u64 {
+    pub fn len<T>(&self, table: fn(&Tables) -> &Table<T>) -> u64 {
         table(&self.header().tables).len.load(Acquire).min(table(&self.layout).capacity)
     }
 
@@ -46,7 +50,7 @@ impl<'a> Reader<'a> {
         self.records_from(table, 0)
     }
 
-    fn records_from<T: FromBytes + Immutable>(
+    pub fn records_from<T: FromBytes + Immutable>(
         &self,
         table: fn(&Tables) -> &Table<T>,
         first: u32,
@@ -70,7 +74,7 @@ pub fn observe(watcher: &Watcher) -> Observation {
             scope.spawn(|_| windows = Some(advice::Windows::read(&reader)));
         }
         let mut usage = session.options.count_accesses.then(heap::Usage::default);
-        tallies::collect(&reader, &mut ids, usage.as_mut());
+        tallies::collect(&reader, &watcher.relay.counter, &mut ids, usage.as_mut());
         heap::add_blocks(&reader, &mut ids, clock, usage);
     });
 
@@ -89,7 +93,7 @@ pub fn observe(watcher: &Watcher) -> Observation {
              keep its symbols, or name its functions with `--allocator ALLOCATE,FREE`"
         ));
     }
-    let losses = reader.header().losses.load(Relaxed);
+    let losses = reader.header().losses.load(Relaxed) | u32::from(watcher.relay.counter.lattices.overflowed) << Loss::Tallies as u32;
     for loss in (0..32u32).filter(|bit| losses >> bit & 1 != 0).filter_map(Loss::from_number) {
         session.missed(describe(watcher, loss));
     }

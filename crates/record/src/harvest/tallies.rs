@@ -3,9 +3,10 @@
 use super::groups::Groups;
 use super::heap::Usage;
 use super::{Ids, Reader};
+use crate::relay::Counter;
 use memops_observed::{self as observed, ClassId, Offsets, SiteId, Tally};
 use memops_profile::Counts;
-use memops_wire::{self as wire, Lattice, Memo, Point, Table, Tables};
+use memops_wire::{self as wire, Lattice, Memo, Point, Slot, Table, Tables};
 use rustc_hash::FxHashMap;
 use std::mem::offset_of;
 use zerocopy::{FromBytes, Immutable};
@@ -24,13 +25,14 @@ fn counts(site: &wire::Site, counts: &wire::Counts) -> Counts {
 }
 
 /// Gives the observation its tallies, with what several threads counted of one thing added up.
-pub fn collect(reader: &Reader, ids: &mut Ids, mut usage: Option<&mut Usage>) {
+pub fn collect(reader: &Reader, relayed: &Counter, ids: &mut Ids, mut usage: Option<&mut Usage>) {
     let slots = reader.records(|tables| &tables.slots).filter(|slot| slot.key != 0).map(|slot| slot.point());
     let groups = Groups::read(reader);
-    let mut merged = Merged::new(reader);
+    let mut merged = Merged::new(reader, relayed);
     let pending = Pending::read(reader);
     let points = pending.added(reader, |tables| &tables.points, offset_of!(Point, counts), |it| &mut it.counts);
-    for point in points.chain(slots).flat_map(|point| groups.points(point)) {
+    let own = points.chain(slots).flat_map(|point| groups.points(point));
+    for point in relayed.points.all().iter().map(Slot::point).chain(own) {
         let (Some(spot), Some((site, record))) = (ids.spot(point.cell), ids.site(point.site)) else { continue };
         let width = u64::from(if record.width == 0 { point.width } else { record.width.into() });
         let (offsets, counts) = (Offsets::single(spot.offset), counts(&record, &point.counts));
@@ -38,11 +40,16 @@ pub fn collect(reader: &Reader, ids: &mut Ids, mut usage: Option<&mut Usage>) {
     }
     if let Some(usage) = &mut usage {
         usage.add_points(ids, &merged.points, &merged.tallies);
+        for (&key, &accesses) in &relayed.beyond_points {
+            let Point { cell, site, counts: sum, .. } = Slot { key, accesses, ..Slot::default() }.point();
+            let (Some(spot), Some((_, record))) = (ids.spot(cell), ids.site(site)) else { continue };
+            usage.add_steps(ids, spot, record.width.into(), &counts(&record, &sum));
+        }
     }
     // The histograms go by the points so far, which a lattice must not be added to.
     merged.start_anew();
     let lattices = pending.added(reader, |tables| &tables.lattices, offset_of!(Lattice, counts), |it| &mut it.counts);
-    for lattice in lattices.flat_map(|lattice| groups.lattices(lattice)) {
+    for lattice in relayed.lattices.iter().chain(lattices.flat_map(|lattice| groups.lattices(lattice))) {
         let (Some(spot), Some((site, record))) = (ids.spot(lattice.first), ids.site(lattice.site)) else { continue };
         let span = lattice.limit.saturating_mul(lattice.stride.unbounded_shr(lattice.stride.trailing_zeros()));
         let offsets = Offsets { first: spot.offset, last: spot.offset.saturating_add(span), stride: lattice.stride };
@@ -60,7 +67,7 @@ pub fn collect(reader: &Reader, ids: &mut Ids, mut usage: Option<&mut Usage>) {
     (ids.observation.points, ids.observation.tallies) = (merged.points, merged.tallies);
 }
 
-/// The accesses that are still in memos and last lattices, each after the offset in the segment of its counts, in order.
+/// The accesses that are still in memos, each after the offset in the segment of its counts, in order.
 struct Pending(Vec<(u64, u64)>);
 
 impl Pending {
@@ -71,9 +78,7 @@ impl Pending {
             let offset = memos.offset + (used.memo as usize * size_of::<Memo>() + offset_of!(Memo, accesses)) as u64;
             Some((used.counter.into(), reader.segment.records(offset, 1).next()?))
         });
-        let lasts = reader.records(|tables| &tables.last_lattices);
-        let in_lasts = lasts.map(|last| (u64::from(last.offset()) + offset_of!(Lattice, counts) as u64, last.accesses));
-        let mut pending: Vec<_> = in_memos.chain(in_lasts).filter(|&(_, accesses)| accesses != 0).collect();
+        let mut pending: Vec<_> = in_memos.filter(|&(_, accesses)| accesses != 0).collect();
         pending.sort_unstable();
         Self(pending)
     }
@@ -113,14 +118,14 @@ struct Indexes {
 }
 
 impl Merged {
-    fn new(reader: &Reader) -> Self {
+    fn new(reader: &Reader, relayed: &Counter) -> Self {
         if reader.len(|tables| &tables.threads) > 1 {
             return Self { indexes: Some(Indexes::default()), ..Self::default() };
         }
         let most = reader.len(|tables| &tables.points) + reader.len(|tables| &tables.slots);
         let mut merged = Self::default();
         // Room that stays empty costs nothing, and growing would copy.
-        let _ = merged.points.try_reserve((most + reader.len(|tables| &tables.lattices)) as usize);
+        let _ = merged.points.try_reserve((most + reader.len(|tables| &tables.lattices)) as usize + relayed.points.all().len() + relayed.lattices.len());
         merged
     }
 

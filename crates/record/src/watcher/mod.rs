@@ -9,7 +9,7 @@ use crate::session::Session;
 use crate::shared_files::SharedFiles;
 use crate::stopped::{Ending, Stopped};
 use crate::timeline::Sampler;
-use crate::{harvest, leaks, malloc, procfs, snapshot};
+use crate::{harvest, leaks, malloc, procfs, relay, snapshot};
 use memops_observed::Observation;
 use memops_profile::{Identity, TimelinePoint};
 use memops_sys::process::Handle;
@@ -39,6 +39,7 @@ pub struct Watcher {
     pub identity: Identity,
     /// By the number that the agent has for each, less one.
     pub modules: Vec<Loaded>,
+    pub relay: relay::Relay,
     pub sampler: Sampler,
     pub accounts: Option<malloc::Accounts>,
     pub shared_files: SharedFiles,
@@ -71,6 +72,7 @@ impl Watcher {
             segment_bytes,
             identity: Identity { command, start_ns: session.now_ns(), ..Identity::default() },
             modules: Vec::new(),
+            relay: relay::Relay::default(),
             sampler: Sampler::new(),
             accounts: None,
             shared_files: SharedFiles::default(),
@@ -110,6 +112,7 @@ impl Watcher {
     pub fn run(mut self) {
         let segment = self.segment.clone();
         let mailbox = &segment.head::<Header>().mailbox;
+        let reader = harvest::Reader::new(&segment, self.segment_bytes);
         // A forked child starts with its parent's sites, so it is left out.
         let mut fresh = self.process.is_some().then(harvest::Fresh::new);
         loop {
@@ -123,7 +126,10 @@ impl Watcher {
             if self.is_over() {
                 break;
             }
-            fresh.iter_mut().for_each(|fresh| fresh.announce(&self));
+            let has_more = self.relay.take_some(&reader);
+            if let Some(fresh) = fresh.as_mut().filter(|fresh| fresh.time_left().is_zero()) {
+                fresh.announce(&mut self);
+            }
             while let Some(order) = self.snapshots.as_ref().and_then(|orders| orders.try_recv().ok()) {
                 let _ = order.send(self.snapshot());
             }
@@ -131,19 +137,26 @@ impl Watcher {
                 self.sample(self.identity.pid, self.session.now_ns());
             }
             let check = if self.is_ending() { LAST_CHECK } else { CHECK };
-            let pause = fresh.as_ref().map_or(check, |fresh| check.min(fresh.pause));
-            shared::wait(&mailbox.doorbell, rung, pause.min(self.sampler.time_left()));
+            let pause = fresh.as_ref().map_or(check, |fresh| check.min(fresh.time_left()));
+            if !has_more {
+                shared::wait(&mailbox.doorbell, rung, pause.min(self.sampler.time_left()));
+            }
         }
         segment.release(offset_of!(Header, listener));
         shared::wake(&mailbox.answered);
         if self.identity.pid != 0 {
             self.identity.end_ns = self.end_ns();
-            let (observation, session) = (harvest::observe(&self), self.session.clone());
+            let (observation, session) = (self.observe(), self.session.clone());
             drop(self);
             // The kernel takes milliseconds to free it.
             rayon::spawn(|| drop(segment));
             session.hand_in(observation);
         }
+    }
+
+    fn observe(&mut self) -> Observation {
+        self.relay.take_all(&harvest::Reader::new(&self.segment, self.segment_bytes));
+        harvest::observe(self)
     }
 
     fn end_ns(&self) -> u64 {
@@ -203,10 +216,10 @@ impl Watcher {
     fn snapshot(&mut self) -> Observation {
         self.identity.end_ns = self.end_ns();
         if self.is_ending() {
-            return harvest::observe(self);
+            return self.observe();
         }
         let _still_stopped = self.inspect(None);
-        let observation = harvest::observe(self);
+        let observation = self.observe();
         // A process that ends with no scan must not show this one's result.
         (self.leaks, self.accounts) = (None, None);
         observation

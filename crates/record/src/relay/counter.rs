@@ -1,0 +1,99 @@
+//! The recorder's counters. They are of the agent's two kinds, and have its limits.
+
+use super::lattices::Lattices;
+use super::points::Points;
+use memops_wire::{self as wire, ClassKind, LargeAccess, OFFSET_BITS, Slot, SmallAccess};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+#[derive(Default)]
+pub struct Counter {
+    pub points: Points,
+    pub lattices: Lattices,
+    /// For the histograms: by the key of its slot, how often an offset of a small block went to a lattice.
+    pub beyond_points: FxHashMap<u64, u64>,
+    /// The cells of static data that have been reached, and those of them that nobody has asked for.
+    statics: FxHashSet<u64>,
+    pub new_statics: Vec<u64>,
+    /// By class.
+    kinds: Vec<Kind>,
+    left: Vec<SmallAccess>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Static,
+    /// Even one that has an extent, because of its alignment, is counted by exact offset.
+    SmallBlock,
+    /// Its offsets mean nothing.
+    Folded,
+    Other,
+}
+
+pub(super) fn class_of(cell: u64) -> u32 {
+    (cell >> OFFSET_BITS) as u32
+}
+
+impl Counter {
+    pub fn known_classes(&self) -> u32 {
+        self.kinds.len() as u32
+    }
+
+    /// Takes the number of sites, and the classes that follow the known ones. An access that names another is none.
+    pub fn learn(&mut self, sites: u64, classes: impl Iterator<Item = wire::Class>) {
+        self.lattices.admit_sites(sites);
+        self.kinds.extend(classes.map(|class| match ClassKind::from_number(class.kind) {
+            Some(ClassKind::Static) => Kind::Static,
+            Some(ClassKind::Heap | ClassKind::MixedHeap) if class.value <= wire::SMALL_BYTES => Kind::SmallBlock,
+            Some(ClassKind::Stack | ClassKind::Ignored) => Kind::Folded,
+            _ => Kind::Other,
+        }));
+    }
+
+    fn kind(&self, site: u32, cell: u64) -> Option<Kind> {
+        self.kinds.get(class_of(cell) as usize).copied().filter(|_| self.lattices.has_site(site))
+    }
+
+    pub fn add_large(&mut self, mut accesses: &[LargeAccess]) {
+        while let [access, rest @ ..] = self.lattices.add_to_last(accesses) {
+            match self.kind(access.site(), access.cell) {
+                Some(Kind::SmallBlock) => {
+                    let cell = class_of(access.cell) << wire::SMALL_BITS | (access.cell % wire::SMALL_BYTES) as u32;
+                    let key = u64::from(access.site()) << 32 | u64::from(cell.wrapping_add(1));
+                    self.add_slot(SmallAccess::new(key, access.l1_misses.into(), access.ll_misses.into()).slot());
+                }
+                Some(Kind::Folded) => self.lattices.add_without_offset(access),
+                Some(kind) if self.lattices.add(access) && kind == Kind::Static => self.note_static(access.cell),
+                _ => {}
+            }
+            accesses = rest;
+        }
+    }
+
+    pub fn add_small(&mut self, accesses: &[SmallAccess]) {
+        let mut left = std::mem::take(&mut self.left);
+        self.points.add_at_home(accesses, &mut left);
+        left.iter().for_each(|access| self.add_slot(access.slot()));
+        self.left = left;
+    }
+
+    #[inline(never)]
+    fn add_slot(&mut self, slot: Slot) {
+        let wire::Point { cell, site, .. } = slot.point();
+        let Some(kind) = self.kind(site, cell) else { return };
+        match self.points.add(slot, kind == Kind::Static) {
+            Some(true) if kind == Kind::Static => self.note_static(cell),
+            Some(_) => {}
+            None => {
+                let (l1_misses, ll_misses) = (slot.l1_misses as u8, slot.ll_misses as u8);
+                self.lattices.add_beyond_points(&LargeAccess { cell, tag: site << u8::BITS, unused: 0, l1_misses, ll_misses });
+                if kind != Kind::Static {
+                    *self.beyond_points.entry(slot.key).or_default() += 1;
+                }
+            }
+        }
+    }
+
+    fn note_static(&mut self, cell: u64) {
+        self.new_statics.extend(self.statics.insert(cell).then_some(cell));
+    }
+}

@@ -1,0 +1,200 @@
+//! Counts by range and stride.
+//!
+//! A site's first few offsets in a class each get a lattice of their own. After those, one takes the rest, with the
+//! greatest stride that fits them all.
+
+use super::counter::class_of;
+use memops_wire::{self as wire, Counts, LargeAccess, OFFSET_BITS, SINGLE_OFFSETS};
+use rustc_hash::FxHashMap;
+use zerocopy::FromZeros;
+
+/// Beyond this many, counts keep only their site.
+const MOST_LATTICES: usize = 2 << 20;
+/// No two cells of a class are this far apart.
+const NO_STRIDE: u64 = 1 << OFFSET_BITS;
+
+/// A cell's distance from `first`, times `inverse` and rotated by the stride's low zeros, is its position if the stride
+/// divides it. Otherwise it is above `reach`, as for a cell of another class.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Lattice {
+    first: u64,
+    stride: u64,
+    /// Of the stride's odd part.
+    inverse: u64,
+    reach: u64,
+    /// The position of the last cell.
+    highest: u64,
+    accesses: u64,
+    l1_misses: u64,
+    ll_misses: u64,
+}
+
+impl Lattice {
+    fn at(first: u64) -> Self {
+        Self { first, stride: NO_STRIDE, inverse: 1, reach: 0, highest: 0, accesses: 0, l1_misses: 0, ll_misses: 0 }
+    }
+
+    /// Zero for a single offset.
+    fn stride(&self) -> u64 {
+        self.stride % NO_STRIDE
+    }
+
+    fn last(&self) -> u64 {
+        self.first + self.highest * self.stride
+    }
+
+    /// As the agent would have it, apart from what only counting needs.
+    fn record(&self, site: u32) -> wire::Lattice {
+        let Self { first, accesses, l1_misses, ll_misses, .. } = *self;
+        let (limit, counts) = (self.highest << self.stride.trailing_zeros(), Counts { accesses, l1_misses, ll_misses, transfers: 0 });
+        wire::Lattice { first, site, limit, counts, stride: self.stride(), ..FromZeros::new_zeroed() }
+    }
+
+    /// Counts an access, if the lattice has its cell or can be extended upwards to it.
+    #[inline(always)]
+    fn add(&mut self, access: &LargeAccess) -> bool {
+        let distance = access.cell.wrapping_sub(self.first);
+        let position = distance.wrapping_mul(self.inverse).rotate_right((self.stride | NO_STRIDE).trailing_zeros());
+        if position > self.reach {
+            return false;
+        }
+        self.highest = self.highest.max(position);
+        self.accesses += 1;
+        self.l1_misses += u64::from(access.l1_misses);
+        self.ll_misses += u64::from(access.ll_misses);
+        true
+    }
+
+    /// Makes it have another cell of its class.
+    fn widen(&mut self, cell: u64) {
+        let stride = greatest_common_divisor(cell.abs_diff(self.first), self.stride());
+        let Some(odd) = stride.checked_shr(stride.trailing_zeros()) else { return };
+        let (first, last) = (self.first.min(cell), self.last().max(cell));
+        if stride != self.stride {
+            self.inverse = wire::inverse_of(odd);
+        }
+        (self.first, self.stride) = (first, stride);
+        (self.highest, self.reach) = ((last - first) / stride, (!first % NO_STRIDE) / stride);
+    }
+}
+
+fn greatest_common_divisor(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+}
+
+/// The lattices of one site and class. Index zero is none.
+#[derive(Default)]
+struct Pair {
+    singles: [u32; SINGLE_OFFSETS as usize],
+    rest: u32,
+}
+
+pub struct Lattices {
+    all: Vec<Lattice>,
+    /// By site and class.
+    pairs: FxHashMap<(u32, u32), Pair>,
+    /// By site, the lattices that it used last: in mapped memory, where interpreters keep their objects, and elsewhere.
+    last: Vec<[u32; 2]>,
+    pub overflowed: bool,
+}
+
+impl Default for Lattices {
+    fn default() -> Self {
+        let none = Lattice::at(1 << 63);
+        Self { all: vec![none], pairs: FxHashMap::default(), last: Vec::new(), overflowed: false }
+    }
+}
+
+#[inline(always)]
+fn way(cell: u64) -> usize {
+    usize::from(cell < u64::from(wire::MAPPED_CLASSES) << OFFSET_BITS)
+}
+
+impl Lattices {
+    pub fn admit_sites(&mut self, count: u64) {
+        self.last.resize(self.last.len().max(count as usize), [0; 2]);
+    }
+
+    pub fn has_site(&self, site: u32) -> bool {
+        (1..self.last.len()).contains(&(site as usize))
+    }
+
+    /// Counts accesses for as long as each falls on a lattice that its site used last. Returns the rest.
+    #[inline(always)]
+    pub fn add_to_last<'a>(&mut self, mut accesses: &'a [LargeAccess]) -> &'a [LargeAccess] {
+        let (last, all) = (&self.last[..], &mut self.all[..]);
+        while let [access, rest @ ..] = accesses
+            && let Some(last) = last.get(access.site() as usize)
+            && all[last[way(access.cell)] as usize].add(access)
+        {
+            accesses = rest;
+        }
+        accesses
+    }
+
+    /// Counts an access to a large object. Returns whether that took a new lattice.
+    pub fn add(&mut self, access: &LargeAccess) -> bool {
+        let before = self.all.len();
+        self.last[access.site() as usize][way(access.cell)] = self.count(access, SINGLE_OFFSETS as usize, false);
+        self.all.len() != before
+    }
+
+    /// The same where offsets mean nothing, as in a stack.
+    pub fn add_without_offset(&mut self, access: &LargeAccess) {
+        self.last[access.site() as usize][way(access.cell)] = self.count(access, 0, true);
+    }
+
+    /// Counts an access to a small object, for which its site has no more points.
+    pub fn add_beyond_points(&mut self, access: &LargeAccess) {
+        self.count(access, 0, false);
+    }
+
+    /// Returns the index of the lattice that it used.
+    fn count(&mut self, access: &LargeAccess, singles: usize, takes_all: bool) -> u32 {
+        let access = &mut { *access };
+        let is_full = self.all.len() >= MOST_LATTICES;
+        if is_full && !self.pairs.contains_key(&(access.site(), class_of(access.cell))) {
+            (self.overflowed, access.cell) = (true, u64::from(wire::OVERFLOW_CLASS) << OFFSET_BITS);
+        }
+        let pair = self.pairs.entry((access.site(), class_of(access.cell))).or_default();
+        if pair.rest == 0 {
+            let is_open = |index: &&mut u32| **index == 0 || self.all[**index as usize].first == access.cell;
+            let index = pair.singles[..singles].iter_mut().find(is_open).unwrap_or(&mut pair.rest);
+            if *index == 0 {
+                *index = self.all.len() as u32;
+                self.all.push(Lattice::at(access.cell));
+            }
+            let index = *index;
+            if pair.rest == 0 {
+                self.all[index as usize].add(access);
+                return index;
+            }
+            let mut rest = Lattice::at(access.cell);
+            let singles = pair.singles.iter().filter(|&&index| index != 0);
+            singles.for_each(|&index| rest.widen(self.all[index as usize].first));
+            let start = access.cell / NO_STRIDE * NO_STRIDE;
+            [start, start + 1].into_iter().filter(|_| takes_all).for_each(|cell| rest.widen(cell));
+            self.all[index as usize] = rest;
+        }
+        let rest = &mut self.all[pair.rest as usize];
+        if !rest.add(access) {
+            rest.widen(access.cell);
+            rest.add(access);
+        }
+        pair.rest
+    }
+
+    pub fn len(&self) -> usize {
+        self.all.len() - 1
+    }
+
+    /// In the order in which they were made.
+    pub fn iter(&self) -> impl Iterator<Item = wire::Lattice> {
+        let mut sites = vec![0; self.all.len()];
+        for (&(site, _), pair) in &self.pairs {
+            pair.singles.iter().chain([&pair.rest]).for_each(|&index| sites[index as usize] = site);
+        }
+        sites.into_iter().zip(&self.all).skip(1).map(|(site, lattice)| lattice.record(site))
+    }
+}

@@ -1,0 +1,80 @@
+//! Counting the accesses that the agent relays from a young process, while that runs on.
+
+mod counter;
+mod lattices;
+mod points;
+
+pub use counter::Counter;
+
+use crate::harvest::Reader;
+use memops_sys::shared;
+use memops_wire::{Ring, Table};
+use std::sync::atomic::Ordering::{Acquire, Release};
+use zerocopy::FromBytes;
+
+/// Few enough to stay in the processor's first level, and enough for their cache misses to overlap.
+const CHUNK: usize = 256;
+/// The agent may be waiting for an answer meanwhile.
+const MOST_AT_ONCE: u32 = 32 << 10;
+
+#[derive(Default)]
+pub struct Relay {
+    pub counter: Counter,
+    large: Cursor,
+    small: Cursor,
+}
+
+/// How many records have been taken from a ring. The program could overwrite the ring's own figure.
+#[derive(Default)]
+struct Cursor(u32);
+
+impl Relay {
+    /// Counts some of what is in the rings. Returns whether more is.
+    pub fn take_some(&mut self, reader: &Reader) -> bool {
+        self.take(reader, MOST_AT_ONCE)
+    }
+
+    pub fn take_all(&mut self, reader: &Reader) {
+        self.take(reader, u32::MAX);
+    }
+
+    fn take(&mut self, reader: &Reader, most: u32) -> bool {
+        let (header, layout, counter) = (reader.header(), &reader.layout, &mut self.counter);
+        let large = self.large.waiting(&header.large_ring, &layout.large);
+        let small = self.small.waiting(&header.small_ring, &layout.small);
+        // Read only now, these have all that the waiting records name.
+        let classes = reader.records_from(|tables| &tables.classes, counter.known_classes());
+        counter.learn(reader.len(|tables| &tables.sites), classes);
+        self.large.take(reader, &header.large_ring, &layout.large, large.min(most), |chunk| counter.add_large(chunk));
+        self.small.take(reader, &header.small_ring, &layout.small, small.min(most), |chunk| counter.add_small(chunk));
+        large.max(small) > most
+    }
+}
+
+impl Cursor {
+    fn waiting<T>(&self, ring: &Ring, table: &Table<T>) -> u32 {
+        ring.written.load(Acquire).wrapping_sub(self.0).min(Ring::len_in(table))
+    }
+
+    fn take<T: FromBytes + Copy>(
+        &mut self,
+        reader: &Reader,
+        ring: &Ring,
+        table: &Table<T>,
+        count: u32,
+        mut add: impl FnMut(&[T]),
+    ) {
+        let (len, end, mut chunk) = (Ring::len_in(table), self.0.wrapping_add(count), [T::new_zeroed(); CHUNK]);
+        while self.0 != end {
+            let start = self.0 % len;
+            let chunk = &mut chunk[..CHUNK.min(end.wrapping_sub(self.0).min(len - start) as usize)];
+            reader.segment.read(table.offset + u64::from(start) * size_of::<T>() as u64, chunk);
+            add(chunk);
+            self.0 = self.0.wrapping_add(chunk.len() as u32);
+        }
+        if count != 0 {
+            ring.taken.store(end, Release);
+            shared::wake(&ring.taken);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Exact counts by offset, for small objects.
+
+use super::CHUNK;
+use super::counter::class_of;
+use memops_sys::prefetch;
+use memops_wire::{self as wire, Slot, SmallAccess};
+use rustc_hash::FxHashMap;
+
+const MOST_POINTS: u32 = (1 << 22) - 1;
+const FIRST_PLACES: usize = 1024;
+
+pub struct Points {
+    /// The first is none.
+    all: Vec<Slot>,
+    /// A hash table that can be fetched ahead. A place has some bits of a key's hash above its index, or is zero. A key
+    /// that is used moves to its *home*, the first place that a search tries.
+    places: Vec<u32>,
+    /// By site and class, how many points they have.
+    made: FxHashMap<(u32, u32), u32>,
+}
+
+impl Default for Points {
+    fn default() -> Self {
+        let none = Slot { key: u64::MAX, ..Slot::default() };
+        Self { all: vec![none], places: vec![0; FIRST_PLACES], made: FxHashMap::default() }
+    }
+}
+
+/// A key's home in a table of this length, and the bits that its place has above the index.
+#[inline(always)]
+fn hash(key: u64, places: usize) -> (usize, u32) {
+    let product = u128::from(key) * 0x9e37_79b9_7f4a_7c15;
+    let hash = product as u64 ^ (product >> 64) as u64;
+    ((hash >> 32) as usize & (places - 1), hash as u32 & !MOST_POINTS)
+}
+
+#[inline(always)]
+fn add(sum: &mut Slot, slot: Slot) {
+    sum.accesses += slot.accesses;
+    sum.l1_misses += slot.l1_misses;
+    sum.ll_misses += slot.ll_misses;
+}
+
+impl Points {
+    pub fn all(&self) -> &[Slot] {
+        &self.all[1..]
+    }
+
+    /// Counts the accesses of a chunk whose keys are at home, and gives the others.
+    #[inline(never)]
+    pub fn add_at_home(&mut self, accesses: &[SmallAccess], left: &mut Vec<SmallAccess>) {
+        let (all, places, mut guesses) = (&mut self.all[..], &self.places[..], [0; CHUNK]);
+        for (guess, access) in guesses.iter_mut().zip(accesses) {
+            *guess = places[hash(access.slot().key, places.len()).0] & MOST_POINTS;
+            prefetch(all.as_ptr().wrapping_add(*guess as usize));
+        }
+        left.clear();
+        for (&guess, access) in guesses.iter().zip(accesses) {
+            match &mut all[guess as usize] {
+                point if point.key == access.slot().key => add(point, access.slot()),
+                _ => left.push(*access),
+            }
+        }
+    }
+
+    /// The first place from a home on that is empty or `matches`.
+    #[inline(always)]
+    fn search(&self, mut place: usize, matches: impl Fn(u32) -> bool) -> usize {
+        while self.places[place] != 0 && !matches(self.places[place]) {
+            place = (place + 1) & (self.places.len() - 1);
+        }
+        place
+    }
+
+    /// Counts an access, unless its site has too many other points in that class. Returns whether its point is new.
+    pub fn add(&mut self, slot: Slot, is_static: bool) -> Option<bool> {
+        let (home, tag) = hash(slot.key, self.places.len());
+        let place = self.search(home, |it| it ^ tag <= MOST_POINTS && self.all[(it ^ tag) as usize].key == slot.key);
+        let is_new = self.places[place] == 0;
+        if is_new {
+            let (wire::Point { site, cell, .. }, index) = (slot.point(), self.all.len() as u32);
+            (index <= MOST_POINTS).then_some(())?;
+            let made = self.made.entry((site, class_of(cell))).or_default();
+            *made = Some(*made + 1).filter(|&made| made <= wire::points_allowed(is_static, index.into()))?;
+            self.places[place] = tag | index;
+            self.all.push(slot);
+        } else {
+            add(&mut self.all[(self.places[place] ^ tag) as usize], slot);
+        }
+        self.places.swap(place, home);
+        if self.all.len() > self.places.len() / 2 {
+            self.grow();
+        }
+        Some(is_new)
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let len = 4 * self.places.len();
+        self.places.clear();
+        self.places.resize(len, 0);
+        for index in 1..self.all.len() {
+            let (home, tag) = hash(self.all[index].key, len);
+            let place = self.search(home, |_| false);
+            self.places[place] = tag | index as u32;
+        }
+    }
+}
