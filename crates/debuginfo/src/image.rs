@@ -137,7 +137,7 @@ impl Image {
     }
 
     fn read_variable(&self, types: &Types, start: Global, entry: EntryId) -> Option<Described> {
-        let ty = types.of(types.dwarf.entry(entry)?.type_id()?)?;
+        let ty = types.of_copy(types.dwarf.entry(entry)?.type_id()?)?;
         // An initialised flexible array makes a variable larger than its type.
         let symbol = self.symbol_at(start).filter(|symbol| types.is_open_ended(ty) && symbol.address == start.address);
         Some(Described { start, ty, size: types.get(ty).size.max(symbol.map_or(0, |symbol| symbol.size)), entry })

@@ -6,7 +6,7 @@ use crate::dwarf::{Entry, EntryId, Function};
 use crate::elf::Elf;
 use crate::flow::{Analysis, Passed, Signatures};
 use crate::image::{Global, Image};
-use crate::kept::{Kept, Question};
+use crate::kept::{Copies, Kept, Question};
 use crate::shared::Cache;
 use crate::types::Types;
 use crate::{Evidence, Finder, Operand, Pointee, Type, TypeId, callers, x86};
@@ -242,6 +242,7 @@ impl Module {
         // A later run must find any damage too, in order to warn of it.
         if let Some(Some(kept)) = self.kept.get().filter(|_| self.warnings().is_empty()) {
             kept.save();
+            self.types().copies.iter().for_each(Copies::save);
         }
     }
 

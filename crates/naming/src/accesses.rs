@@ -2,10 +2,10 @@
 
 use crate::claim::Claim;
 use crate::join::{Named, Touch, Verdict};
-use crate::lock;
 use crate::object::weight;
 use crate::process::ProcessNames;
 use crate::types::Ty;
+use crate::{alike, lock};
 use memops_debuginfo::Source;
 use memops_observed::{Class, SiteId, Tally};
 use memops_profile::{Access, Agreement, Counts, Mode, UnknownReason};
@@ -45,8 +45,10 @@ impl ProcessNames<'_> {
 
     fn name_sites(&self, sites: &[SiteId]) -> Accesses {
         let (mut accesses, mut sums, mut rows) = (Accesses::default(), Sums::default(), Vec::new());
+        let mut alike = alike::Sums::default();
         for &site in sites {
-            self.name_site(site, &mut sums, &mut accesses);
+            let tallies = self.by_site.get(site.index()).filter(|tally| tally.counts != Counts::default());
+            self.name_site(site, alike.of(self, tallies), &mut sums, &mut accesses);
             let code = if sums.is_empty() { None } else { self.code(site) };
             rows.extend(sums.drain().map(|(named, counts)| (named, code, counts)));
         }
@@ -56,9 +58,9 @@ impl ProcessNames<'_> {
     }
 
     /// Sums a site's tallies by what they touched, and adds to the totals.
-    fn name_site(&self, site: SiteId, sums: &mut Sums, totals: &mut Accesses) {
+    fn name_site(&self, site: SiteId, tallies: &[Tally], sums: &mut Sums, totals: &mut Accesses) {
         let mut nameless = Vec::new();
-        for tally in self.by_site.get(site.index()).filter(|tally| tally.counts != Counts::default()) {
+        for tally in tallies {
             let (mut counts, weight) = (tally.counts, weight(&tally.counts));
             if matches!(self.class(tally.class), Class::Stack) {
                 totals.on_stacks += weight;
@@ -73,7 +75,7 @@ impl ProcessNames<'_> {
                 nameless.push((tally, named));
                 continue;
             }
-            if let Some((longest, one)) = self.longest_access(&tally, &named) {
+            if let Some((longest, one)) = self.longest_access(tally, &named) {
                 (counts.reads, counts.writes) = (counts.reads - one.reads, counts.writes - one.writes);
                 *sums.entry(longest).or_default() += one;
             }
@@ -81,7 +83,7 @@ impl ProcessNames<'_> {
         }
         let learnt = nameless.first().and_then(|_| self.learn(site, sums));
         for (tally, unknown) in nameless {
-            let named = learnt.as_ref().and_then(|claim| self.by_learnt(claim, &tally));
+            let named = learnt.as_ref().and_then(|claim| self.by_learnt(claim, tally));
             *sums.entry(named.unwrap_or(unknown)).or_default() += tally.counts;
         }
     }

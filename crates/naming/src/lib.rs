@@ -7,6 +7,7 @@
 mod accesses;
 mod advice;
 mod ahead;
+mod alike;
 mod claim;
 mod convert;
 mod frames;

@@ -11,6 +11,7 @@ use memops_profile::{BlockStats, Counts, Language};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
+use std::hash::Hash;
 
 /// A block with more outermost types than this is a pool, in which one object says nothing about the next.
 const MOST_ROOTS: usize = 24;
@@ -217,6 +218,15 @@ impl Object {
     /// Whether the smallest block has room for the record. If not, a part of it may stand alone there.
     pub fn is_certain(&self, root: &Root) -> bool {
         is_in_every_block(root, self.min_size)
+    }
+
+    /// All that the name of an access can depend on. Of the weights, only their order matters.
+    pub fn outline(&self) -> impl Hash + Eq + use<> {
+        let outline = |roots: &[Root]| -> Vec<_> {
+            let rank = |root: &Root| roots.iter().filter(|other| other.weight < root.weight).count();
+            roots.iter().map(|root| (root.ty, root.bases, root.open, self.is_certain(root), rank(root))).collect()
+        };
+        (self.is_pool, outline(&self.records), outline(&self.scalars))
     }
 
     /// The record that the blocks start with, or the scalar that they hold. `None` when the blocks differ.

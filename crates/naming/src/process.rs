@@ -17,7 +17,7 @@ use crate::modules::ModuleNames;
 use crate::object::Object;
 use crate::statics::{Accessed, Data, Global};
 use crate::types::Ty;
-use crate::{Namer, lock};
+use crate::{Namer, alike, lock};
 use memops_observed::{Class, ClassId, FileAddr, ModuleId, Observation, Offsets, SiteId, Spot};
 use memops_profile::{Incident, Mode, Process, StackId, TypeId, UnknownReason};
 use rayon::prelude::*;
@@ -33,6 +33,8 @@ pub(crate) struct ProcessNames<'a> {
     testimonies: Vec<OnceLock<&'static Testimony>>,
     /// By class. Empty for those that are not on the heap.
     pub objects: Vec<Object>,
+    /// By class: see [`alike::number_layouts`].
+    pub layouts: Vec<u32>,
     /// By class. Empty for those that are not static data.
     pub statics: Vec<Accessed>,
     /// Surveyed when first needed.
@@ -61,6 +63,7 @@ impl<'a> ProcessNames<'a> {
                 .collect(),
             testimonies: vec![OnceLock::new(); observation.sites.len()],
             objects: Vec::new(),
+            layouts: Vec::new(),
             statics: Vec::new(),
             mappings: OnceLock::new(),
             stacks: OnceLock::new(),
@@ -73,15 +76,16 @@ impl<'a> ProcessNames<'a> {
             names.survey_statics()
         };
         (names.statics, names.objects) = rayon::join(others, || names.survey_heap());
+        names.layouts = alike::number_layouts(observation, &names.objects);
         names
     }
 
     pub fn into_process(self) -> Process {
-        // Resolved now, since the pool would come to them only after all else.
-        self.stacks();
         let (mut advice, mut accesses) = (None, Accesses::default());
         let rest = rayon::in_place_scope(|scope| {
             scope.spawn(|_| advice = self.advice());
+            // Resolved now, since the pool would come to them only after all else.
+            self.stacks();
             scope.spawn(|_| accesses = self.accesses());
             self.without_accesses()
         });

@@ -88,7 +88,9 @@ impl Segment {
         let from = self.span(offset, size_of_val(records)).expect("the records lie in the segment");
         // SAFETY: the bytes are in the segment, and any value of them is a `T`.
         unsafe { from.copy_to_nonoverlapping(records.as_mut_ptr().cast(), size_of_val(records)) };
-        (size_of_val(records)..2 * size_of_val(records)).step_by(64).for_each(|at| crate::prefetch(from.wrapping_add(at)));
+        (size_of_val(records)..2 * size_of_val(records))
+            .step_by(64)
+            .for_each(|at| crate::prefetch(from.wrapping_add(at)));
     }
 
     /// Has the kernel allocate and map these whole pages now, if it can.

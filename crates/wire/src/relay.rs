@@ -19,14 +19,25 @@ pub struct Ring {
 impl Ring {
     /// The agent may write this many records beyond the end, before it moves them to the start.
     pub const SPARE: usize = 512;
-    /// Some milliseconds' worth, since the recorder may have to wait for a processor.
-    const LONGEST: u32 = 128 << 10;
 
     /// How many of a table's records make its ring: a power of two.
     #[inline]
-    pub fn len_in<T>(table: &Table<T>) -> u32 {
-        Self::LONGEST.min(1 << (table.capacity - Self::SPARE as u64).ilog2())
+    pub fn len_in<T: Relayed>(table: &Table<T>) -> u32 {
+        T::LONGEST_RING.min(1 << (table.capacity - Self::SPARE as u64).ilog2())
     }
+}
+
+pub trait Relayed: Copy + FromBytes {
+    /// Some ten milliseconds' worth, since the recorder may have to wait for a processor.
+    const LONGEST_RING: u32;
+}
+
+impl Relayed for LargeAccess {
+    const LONGEST_RING: u32 = 512 << 10;
+}
+
+impl Relayed for SmallAccess {
+    const LONGEST_RING: u32 = 256 << 10;
 }
 
 /// An access to a large object, or to none.

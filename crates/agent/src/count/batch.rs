@@ -111,7 +111,11 @@ impl Model {
         let (unit, last) = (entry.address >> SHIFT, entry.address.wrapping_add(entry.word.bytes() - 1) >> SHIFT);
         let delta = shadow::page_delta(entry.address, MIXED);
         let own_delta = if entry.word.varying_bytes() == 0 { delta } else { MIXED };
-        let miss = Miss { line: unit, position: position as u32, record: record as u32 | (own_delta >> 32) as u32 & 1 << 31 };
+        let miss = Miss {
+            line: unit,
+            position: position as u32,
+            record: if own_delta == MIXED { u32::MAX } else { record as u32 },
+        };
         if SHIFT == LINE_SHIFT {
             let slot = self.touch(filter, miss, &mut entry.word);
             filter.entry(unit).values.store(slot, Relaxed);

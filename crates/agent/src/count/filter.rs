@@ -2,7 +2,7 @@
 //!
 //! An entry is for one *unit*: a line, or with no cache model a page.
 
-use crate::shadow::{self, Leaf};
+use crate::shadow::Leaf;
 use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};

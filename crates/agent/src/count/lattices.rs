@@ -5,8 +5,8 @@
 
 use super::{Access, Counters, SiteCache, add, class_of, heat, log, memos, pair};
 use crate::index::Index;
-use crate::thread::Block;
 use crate::segment;
+use crate::thread::Block;
 use memops_wire::{self as wire, ClassKind, Counts, Lattice, Loss, OFFSET_BITS, SINGLE_OFFSETS};
 
 const LAST_OFFSET: u64 = (1 << OFFSET_BITS) - 1;

@@ -2,10 +2,7 @@
 
 use crate::{recorder, segment};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use memops_wire::{Ring, Table};
-
-/// The recorder is woken this often in each round of a ring.
-const CALLS_PER_ROUND: u32 = 4;
+use memops_wire::{Relayed, Ring, Table};
 
 /// Records that the recorder does not see yet.
 pub struct Outbox<T: 'static> {
@@ -15,7 +12,7 @@ pub struct Outbox<T: 'static> {
     pub len: usize,
 }
 
-impl<T: Copy> Outbox<T> {
+impl<T: Relayed> Outbox<T> {
     /// Waits for room in a ring. With the recorder gone, that is all of it.
     ///
     /// # Safety
@@ -47,7 +44,8 @@ impl<T: Copy> Outbox<T> {
             unsafe { segment::start_of(self.table).copy_from_nonoverlapping(beyond.as_ptr(), beyond.len()) };
         }
         self.ring.written.store(after, Release);
-        if before ^ after >= len / CALLS_PER_ROUND {
+        // The recorder looks by itself, unless the rings have long been empty.
+        if before ^ after >= len / 4 && after.wrapping_sub(self.ring.taken.load(Relaxed)) >= len / 4 {
             recorder::ring();
         }
     }

@@ -169,6 +169,10 @@ impl<'a> Entry<'a> {
     }
 
     pub fn qualified_name(&self) -> Option<String> {
+        // Finding the scope takes a pass over the unit, and in C these have none.
+        if self.language() == Language::C && matches!(self.tag(), gimli::DW_TAG_variable | gimli::DW_TAG_typedef) {
+            return self.name().map(str::to_owned);
+        }
         let mut parts = vec![self.name()?];
         for scope in std::iter::successors(self.scope(), Self::scope).take(MAX_CHAIN) {
             let anonymous = || match scope.tag() {

@@ -122,7 +122,7 @@ impl Answers {
         if !rows.is_empty() {
             let key = |row: &Row| (row.address, row.question, row.position);
             rows.extend(self.old);
-            rows.sort_unstable_by_key(key);
+            rows.sort_by_key(key);
             rows.dedup_by_key(|row| key(row));
             self.slot.put(rows.as_bytes());
         }

@@ -103,7 +103,7 @@ impl Frames {
         let new = self.new.lock().unwrap_or_else(PoisonError::into_inner);
         if !new.rows.is_empty() {
             let mut rows = [self.rows, &new.rows].concat();
-            rows.sort_unstable();
+            rows.sort();
             rows.dedup_by_key(|row| (row.address, row.position));
             let count = rows.len();
             self.slot.put(&[count.as_bytes(), rows.as_bytes(), self.texts.as_bytes(), new.texts.as_bytes()].concat());

@@ -3,9 +3,11 @@
 //! Of runs that end together, one's additions are lost, and a later run makes them again.
 
 mod answers;
+mod copies;
 mod frames;
 
 pub(crate) use answers::{Answers, Question};
+pub(crate) use copies::Copies;
 pub(crate) use frames::Frames;
 
 use crate::image::Image;

@@ -83,8 +83,9 @@ impl Types {
         if ty.language == Language::Rust || !matches!(ty.shape, Shape::Record { .. }) {
             return Vec::new();
         }
-        let same =
-            |&typedef: &EntryId| self.of(typedef).is_some_and(|of| self.stored(of).layout == self.stored(id).layout);
+        let same = |&typedef: &EntryId| {
+            self.of_copy(typedef).is_some_and(|of| self.stored(of).layout == self.stored(id).layout)
+        };
         let Some(key) = self.entry(id).map(|record| likeness(&record)) else { return Vec::new() };
         let from_key = &self.typedefs()[self.typedefs().partition_point(|typedef| typedef.likeness < key)..];
         let alike = from_key.iter().take_while(|typedef| typedef.likeness == key).map(|typedef| typedef.entry);

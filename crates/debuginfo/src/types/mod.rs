@@ -13,6 +13,7 @@ pub(crate) use geometry::InnerArray;
 pub(crate) use pointers::{Extent, Referent};
 
 use crate::dwarf::{Dwarf, Entry, EntryId};
+use crate::kept::Copies;
 use crate::shared::Cache;
 use crate::{Shape, Type, TypeId};
 use std::borrow::Cow;
@@ -30,6 +31,8 @@ pub(crate) struct Types {
     /// The definition of each record that some unit only declares.
     definitions: Cache<String, Option<EntryId>>,
     typedefs: OnceLock<Cow<'static, [lookup::Typedef]>>,
+    /// `None` when nothing is kept for the module.
+    pub copies: Option<Copies>,
 }
 
 struct Stored {
@@ -48,6 +51,7 @@ struct Stored {
 impl Types {
     pub fn new(dwarf: Dwarf) -> Self {
         Self {
+            copies: dwarf.slot("copies").map(Copies::load),
             dwarf,
             stored: boxcar::Vec::new(),
             by_entry: Cache::default(),
@@ -68,6 +72,15 @@ impl Types {
     /// The type that an entry describes. `None` for one with no layout.
     pub fn of(&self, entry: EntryId) -> Option<TypeId> {
         build::Builder::new(self).build(entry)
+    }
+
+    /// The same, for an entry that later runs will ask about too, and whose unit they may have no other use for.
+    pub fn of_copy(&self, entry: EntryId) -> Option<TypeId> {
+        let Some(copies) = &self.copies else { return self.of(entry) };
+        match copies.original(entry) {
+            Some(original) => self.of(original),
+            None => self.of(entry).inspect(|&id| copies.add(entry, self.source(id).unwrap_or(entry))),
+        }
     }
 
     /// An entry for which [`of`](Self::of) gives this type. `None` for one that is only made as a part of another.

@@ -19,13 +19,16 @@ struct Columns {
 
 pub fn serialize<S: Serializer>(frames: &[Frame], serializer: S) -> Result<S::Ok, S::Error> {
     let (mut texts, mut indexes) = (Vec::new(), FxHashMap::<&str, u32>::default());
+    // Frames mostly share their texts, which then need no reading.
+    let mut by_address = FxHashMap::default();
     let mut column = |field: fn(&Frame) -> &Option<Arc<str>>| {
         let index = |frame| {
             let text = field(frame).as_ref()?;
-            Some(*indexes.entry(text).or_insert_with(|| {
+            let add = || {
                 texts.push(text.clone());
                 texts.len() as u32 - 1
-            }))
+            };
+            Some(*by_address.entry(Arc::as_ptr(text)).or_insert_with(|| *indexes.entry(text).or_insert_with(add)))
         };
         frames.iter().map(index).collect()
     };

@@ -24,7 +24,14 @@ pub struct Fresh {
 
 impl Fresh {
     pub fn new() -> Self {
-        Self { next_site: 0, next_call: 0, next_point: 0, reserve: Reserve::default(), pause: SHORTEST_PAUSE, due: Instant::now() }
+        Self {
+            next_site: 0,
+            next_call: 0,
+            next_point: 0,
+            reserve: Reserve::default(),
+            pause: SHORTEST_PAUSE,
+            due: Instant::now(),
+        }
     }
 
     pub fn time_left(&self) -> Duration {

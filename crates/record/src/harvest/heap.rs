@@ -2,8 +2,8 @@
 
 use super::{Ids, Reader};
 use crate::clock::Clock;
-use memops_observed::{Class, ClassId, Observation, Point, Spot, Tally};
-use memops_profile::{BlockStats, BlockUsage, Counts, HistogramRun};
+use memops_observed::{Class, ClassId, Observation, Point, Tally};
+use memops_profile::{BlockStats, BlockUsage, HistogramRun};
 use memops_wire::{self as wire, ClassKind, HeapStats};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -51,10 +51,8 @@ impl Usage {
     }
 
     /// Adds to a histogram what a lattice has counted.
-    pub fn add_steps(&mut self, ids: &Ids, spot: Spot, width: u64, counts: &Counts) {
-        if let Some(used) = self.of(ids, spot.class) {
-            used.add_steps(spot.offset, width, [counts.reads, counts.writes]);
-        }
+    pub fn add_steps(&mut self, ids: &Ids, tally: &Tally) {
+        self.of(ids, tally.class).into_iter().for_each(|used| used.add_steps(tally));
     }
 
     /// The planes have a lattice's part of the histogram.
@@ -70,13 +68,14 @@ impl Usage {
 
 impl Used {
     fn add_point(&mut self, tally: &Tally) {
-        let (offset, counts) = (tally.offsets.first, [tally.counts.reads, tally.counts.writes]);
+        let counts = [tally.counts.reads, tally.counts.writes];
         self.bytes = [0, 1].map(|way| self.bytes[way].saturating_add(counts[way].saturating_mul(tally.max_width)));
-        self.add_steps(offset, tally.max_width, counts);
+        self.add_steps(tally);
     }
 
-    fn add_steps(&mut self, offset: u64, width: u64, counts: [u64; 2]) {
-        self.steps.extend([(offset, counts), (offset + width, counts.map(u64::wrapping_neg))]);
+    fn add_steps(&mut self, tally: &Tally) {
+        let (offset, counts) = (tally.offsets.first, [tally.counts.reads, tally.counts.writes]);
+        self.steps.extend([(offset, counts), (offset + tally.max_width, counts.map(u64::wrapping_neg))]);
     }
 
     /// No step lies beyond `size`.

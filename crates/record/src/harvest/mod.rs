@@ -13,6 +13,7 @@ mod sharing;
 mod tallies;
 
 use crate::inject;
+use crate::relay::Counted;
 use crate::watcher::Watcher;
 pub use fresh::Fresh;
 use ids::Ids;
@@ -64,7 +65,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-pub fn observe(watcher: &Watcher) -> Observation {
+pub fn observe(watcher: &Watcher, relayed: Counted) -> Observation {
+    let overflowed = relayed.lattices.overflowed;
     let reader = Reader::of(watcher);
     let (session, clock) = (&watcher.session, watcher.session.clock());
     let mut ids = Ids::new(&reader, &watcher.modules);
@@ -74,7 +76,7 @@ pub fn observe(watcher: &Watcher) -> Observation {
             scope.spawn(|_| windows = Some(advice::Windows::read(&reader)));
         }
         let mut usage = session.options.count_accesses.then(heap::Usage::default);
-        tallies::collect(&reader, &watcher.relay.counter, &mut ids, usage.as_mut());
+        tallies::collect(&reader, relayed, &mut ids, usage.as_mut());
         heap::add_blocks(&reader, &mut ids, clock, usage);
     });
 
@@ -93,7 +95,7 @@ pub fn observe(watcher: &Watcher) -> Observation {
              keep its symbols, or name its functions with `--allocator ALLOCATE,FREE`"
         ));
     }
-    let losses = reader.header().losses.load(Relaxed) | u32::from(watcher.relay.counter.lattices.overflowed) << Loss::Tallies as u32;
+    let losses = reader.header().losses.load(Relaxed) | u32::from(overflowed) << Loss::Tallies as u32;
     for loss in (0..32u32).filter(|bit| losses >> bit & 1 != 0).filter_map(Loss::from_number) {
         session.missed(describe(watcher, loss));
     }

@@ -3,7 +3,7 @@
 use super::groups::Groups;
 use super::heap::Usage;
 use super::{Ids, Reader};
-use crate::relay::Counter;
+use crate::relay::Counted;
 use memops_observed::{self as observed, ClassId, Offsets, SiteId, Tally};
 use memops_profile::Counts;
 use memops_wire::{self as wire, Lattice, Memo, Point, Slot, Table, Tables};
@@ -24,32 +24,41 @@ fn counts(site: &wire::Site, counts: &wire::Counts) -> Counts {
     }
 }
 
+#[inline(always)]
+fn tally_of(ids: &mut Ids, point: Point) -> Option<Tally> {
+    let (spot, (site, record)) = (ids.spot(point.cell)?, ids.site(point.site)?);
+    let width = u64::from(if record.width == 0 { point.width } else { record.width.into() });
+    let (offsets, counts) = (Offsets::single(spot.offset), counts(&record, &point.counts));
+    Some(Tally { site, class: spot.class, offsets, min_width: width, max_width: width, counts })
+}
+
 /// Gives the observation its tallies, with what several threads counted of one thing added up.
-pub fn collect(reader: &Reader, relayed: &Counter, ids: &mut Ids, mut usage: Option<&mut Usage>) {
+pub fn collect(reader: &Reader, relayed: Counted, ids: &mut Ids, mut usage: Option<&mut Usage>) {
+    let (groups, pending, mut merged) = (Groups::read(reader), Pending::read(reader), Merged::default());
+    let convert = |slot: Slot| {
+        let tally = tally_of(ids, slot.point())?;
+        let point = observed::Point::of(&tally);
+        merged.tallies.extend(point.is_none().then_some(tally));
+        point
+    };
+    // They take the memory of the slots.
+    merged.points = relayed.points.into_iter().filter_map(convert).collect();
+    merged.prepare(reader);
     let slots = reader.records(|tables| &tables.slots).filter(|slot| slot.key != 0).map(|slot| slot.point());
-    let groups = Groups::read(reader);
-    let mut merged = Merged::new(reader, relayed);
-    let pending = Pending::read(reader);
     let points = pending.added(reader, |tables| &tables.points, offset_of!(Point, counts), |it| &mut it.counts);
-    let own = points.chain(slots).flat_map(|point| groups.points(point));
-    for point in relayed.points.all().iter().map(Slot::point).chain(own) {
-        let (Some(spot), Some((site, record))) = (ids.spot(point.cell), ids.site(point.site)) else { continue };
-        let width = u64::from(if record.width == 0 { point.width } else { record.width.into() });
-        let (offsets, counts) = (Offsets::single(spot.offset), counts(&record, &point.counts));
-        merged.add(Tally { site, class: spot.class, offsets, min_width: width, max_width: width, counts });
-    }
+    let points = points.chain(slots).flat_map(|point| groups.points(point));
+    points.filter_map(|point| tally_of(ids, point)).for_each(|tally| merged.add(tally));
     if let Some(usage) = &mut usage {
         usage.add_points(ids, &merged.points, &merged.tallies);
-        for (&key, &accesses) in &relayed.beyond_points {
-            let Point { cell, site, counts: sum, .. } = Slot { key, accesses, ..Slot::default() }.point();
-            let (Some(spot), Some((_, record))) = (ids.spot(cell), ids.site(site)) else { continue };
-            usage.add_steps(ids, spot, record.width.into(), &counts(&record, &sum));
+        for (key, accesses) in relayed.beyond_points {
+            tally_of(ids, Slot { key, accesses, ..Slot::default() }.point())
+                .inspect(|tally| usage.add_steps(ids, tally));
         }
     }
     // The histograms go by the points so far, which a lattice must not be added to.
     merged.start_anew();
     let lattices = pending.added(reader, |tables| &tables.lattices, offset_of!(Lattice, counts), |it| &mut it.counts);
-    for lattice in relayed.lattices.iter().chain(lattices.flat_map(|lattice| groups.lattices(lattice))) {
+    for lattice in relayed.lattices.records().chain(lattices.flat_map(|lattice| groups.lattices(lattice))) {
         let (Some(spot), Some((site, record))) = (ids.spot(lattice.first), ids.site(lattice.site)) else { continue };
         let span = lattice.limit.saturating_mul(lattice.stride.unbounded_shr(lattice.stride.trailing_zeros()));
         let offsets = Offsets { first: spot.offset, last: spot.offset.saturating_add(span), stride: lattice.stride };
@@ -118,15 +127,15 @@ struct Indexes {
 }
 
 impl Merged {
-    fn new(reader: &Reader, relayed: &Counter) -> Self {
+    /// Readies it for the agent's counters.
+    fn prepare(&mut self, reader: &Reader) {
         if reader.len(|tables| &tables.threads) > 1 {
-            return Self { indexes: Some(Indexes::default()), ..Self::default() };
+            self.indexes = Some(Indexes::default());
+        } else {
+            let most = reader.len(|tables| &tables.points) + reader.len(|tables| &tables.slots);
+            // Room that stays empty costs nothing, and growing would copy.
+            let _ = self.points.try_reserve((most + reader.len(|tables| &tables.lattices)) as usize);
         }
-        let most = reader.len(|tables| &tables.points) + reader.len(|tables| &tables.slots);
-        let mut merged = Self::default();
-        // Room that stays empty costs nothing, and growing would copy.
-        let _ = merged.points.try_reserve((most + reader.len(|tables| &tables.lattices)) as usize + relayed.points.all().len() + relayed.lattices.len());
-        merged
     }
 
     /// Keeps what comes from now on apart from what came before.

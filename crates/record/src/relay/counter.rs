@@ -5,18 +5,24 @@ use super::points::Points;
 use memops_wire::{self as wire, ClassKind, LargeAccess, OFFSET_BITS, Slot, SmallAccess};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Counter {
-    pub points: Points,
-    pub lattices: Lattices,
-    /// For the histograms: by the key of its slot, how often an offset of a small block went to a lattice.
-    pub beyond_points: FxHashMap<u64, u64>,
+    points: Points,
+    lattices: Lattices,
+    beyond_points: FxHashMap<u64, u64>,
     /// The cells of static data that have been reached, and those of them that nobody has asked for.
     statics: FxHashSet<u64>,
     pub new_statics: Vec<u64>,
     /// By class.
     kinds: Vec<Kind>,
     left: Vec<SmallAccess>,
+}
+
+pub struct Counted {
+    pub points: Vec<Slot>,
+    pub lattices: Lattices,
+    /// For the histograms: by the key of its slot, how often an offset of a small block went to a lattice.
+    pub beyond_points: FxHashMap<u64, u64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +40,10 @@ pub(super) fn class_of(cell: u64) -> u32 {
 }
 
 impl Counter {
+    pub fn finish(self) -> Counted {
+        Counted { points: self.points.into_slots(), lattices: self.lattices, beyond_points: self.beyond_points }
+    }
+
     pub fn known_classes(&self) -> u32 {
         self.kinds.len() as u32
     }
@@ -85,7 +95,13 @@ impl Counter {
             Some(_) => {}
             None => {
                 let (l1_misses, ll_misses) = (slot.l1_misses as u8, slot.ll_misses as u8);
-                self.lattices.add_beyond_points(&LargeAccess { cell, tag: site << u8::BITS, unused: 0, l1_misses, ll_misses });
+                self.lattices.add_beyond_points(&LargeAccess {
+                    cell,
+                    tag: site << u8::BITS,
+                    unused: 0,
+                    l1_misses,
+                    ll_misses,
+                });
                 if kind != Kind::Static {
                     *self.beyond_points.entry(slot.key).or_default() += 1;
                 }

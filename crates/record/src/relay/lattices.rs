@@ -47,7 +47,8 @@ impl Lattice {
     /// As the agent would have it, apart from what only counting needs.
     fn record(&self, site: u32) -> wire::Lattice {
         let Self { first, accesses, l1_misses, ll_misses, .. } = *self;
-        let (limit, counts) = (self.highest << self.stride.trailing_zeros(), Counts { accesses, l1_misses, ll_misses, transfers: 0 });
+        let (limit, counts) =
+            (self.highest << self.stride.trailing_zeros(), Counts { accesses, l1_misses, ll_misses, transfers: 0 });
         wire::Lattice { first, site, limit, counts, stride: self.stride(), ..FromZeros::new_zeroed() }
     }
 
@@ -84,12 +85,13 @@ fn greatest_common_divisor(a: u64, b: u64) -> u64 {
 }
 
 /// The lattices of one site and class. Index zero is none.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Pair {
     singles: [u32; SINGLE_OFFSETS as usize],
     rest: u32,
 }
 
+#[derive(Clone)]
 pub struct Lattices {
     all: Vec<Lattice>,
     /// By site and class.
@@ -185,12 +187,8 @@ impl Lattices {
         pair.rest
     }
 
-    pub fn len(&self) -> usize {
-        self.all.len() - 1
-    }
-
     /// In the order in which they were made.
-    pub fn iter(&self) -> impl Iterator<Item = wire::Lattice> {
+    pub fn records(&self) -> impl Iterator<Item = wire::Lattice> {
         let mut sites = vec![0; self.all.len()];
         for (&(site, _), pair) in &self.pairs {
             pair.singles.iter().chain([&pair.rest]).for_each(|&index| sites[index as usize] = site);

@@ -4,22 +4,26 @@ mod counter;
 mod lattices;
 mod points;
 
-pub use counter::Counter;
+pub use counter::{Counted, Counter};
 
 use crate::harvest::Reader;
 use memops_sys::shared;
-use memops_wire::{Ring, Table};
+use memops_wire::{Relayed, Ring, Table};
 use std::sync::atomic::Ordering::{Acquire, Release};
-use zerocopy::FromBytes;
+use std::time::Duration;
 
 /// Few enough to stay in the processor's first level, and enough for their cache misses to overlap.
 const CHUNK: usize = 256;
 /// The agent may be waiting for an answer meanwhile.
-const MOST_AT_ONCE: u32 = 32 << 10;
+const MOST_AT_ONCE: u32 = 8 << 10;
+/// A thread that the agent woke would often be put on the agent's own core, so it only does that when it has to.
+const POLL: Duration = Duration::from_micros(700);
 
 #[derive(Default)]
 pub struct Relay {
     pub counter: Counter,
+    /// How long the next look can wait.
+    pub pause: Duration,
     large: Cursor,
     small: Cursor,
 }
@@ -29,16 +33,21 @@ pub struct Relay {
 struct Cursor(u32);
 
 impl Relay {
-    /// Counts some of what is in the rings. Returns whether more is.
-    pub fn take_some(&mut self, reader: &Reader) -> bool {
-        self.take(reader, MOST_AT_ONCE)
+    /// Counts some of what is in the rings.
+    pub fn take_some(&mut self, reader: &Reader) {
+        self.pause = match self.take(reader, MOST_AT_ONCE) {
+            0 => self.pause.max(POLL).saturating_mul(2),
+            1..=MOST_AT_ONCE => POLL,
+            _ => Duration::ZERO,
+        };
     }
 
     pub fn take_all(&mut self, reader: &Reader) {
         self.take(reader, u32::MAX);
     }
 
-    fn take(&mut self, reader: &Reader, most: u32) -> bool {
+    /// Returns how many records were waiting in the fuller ring.
+    fn take(&mut self, reader: &Reader, most: u32) -> u32 {
         let (header, layout, counter) = (reader.header(), &reader.layout, &mut self.counter);
         let large = self.large.waiting(&header.large_ring, &layout.large);
         let small = self.small.waiting(&header.small_ring, &layout.small);
@@ -47,16 +56,16 @@ impl Relay {
         counter.learn(reader.len(|tables| &tables.sites), classes);
         self.large.take(reader, &header.large_ring, &layout.large, large.min(most), |chunk| counter.add_large(chunk));
         self.small.take(reader, &header.small_ring, &layout.small, small.min(most), |chunk| counter.add_small(chunk));
-        large.max(small) > most
+        large.max(small)
     }
 }
 
 impl Cursor {
-    fn waiting<T>(&self, ring: &Ring, table: &Table<T>) -> u32 {
+    fn waiting<T: Relayed>(&self, ring: &Ring, table: &Table<T>) -> u32 {
         ring.written.load(Acquire).wrapping_sub(self.0).min(Ring::len_in(table))
     }
 
-    fn take<T: FromBytes + Copy>(
+    fn take<T: Relayed>(
         &mut self,
         reader: &Reader,
         ring: &Ring,

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 const MOST_POINTS: u32 = (1 << 22) - 1;
 const FIRST_PLACES: usize = 1024;
 
+#[derive(Clone)]
 pub struct Points {
     /// The first is none.
     all: Vec<Slot>,
@@ -42,8 +43,9 @@ fn add(sum: &mut Slot, slot: Slot) {
 }
 
 impl Points {
-    pub fn all(&self) -> &[Slot] {
-        &self.all[1..]
+    pub fn into_slots(mut self) -> Vec<Slot> {
+        self.all.swap_remove(0);
+        self.all
     }
 
     /// Counts the accesses of a chunk whose keys are at home, and gives the others.

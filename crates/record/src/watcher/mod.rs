@@ -126,7 +126,7 @@ impl Watcher {
             if self.is_over() {
                 break;
             }
-            let has_more = self.relay.take_some(&reader);
+            self.relay.take_some(&reader);
             if let Some(fresh) = fresh.as_mut().filter(|fresh| fresh.time_left().is_zero()) {
                 fresh.announce(&mut self);
             }
@@ -138,15 +138,17 @@ impl Watcher {
             }
             let check = if self.is_ending() { LAST_CHECK } else { CHECK };
             let pause = fresh.as_ref().map_or(check, |fresh| check.min(fresh.time_left()));
-            if !has_more {
-                shared::wait(&mailbox.doorbell, rung, pause.min(self.sampler.time_left()));
+            let pause = pause.min(self.sampler.time_left()).min(self.relay.pause);
+            // Even a wait of no time sleeps for the slack of the kernel's timers.
+            if !pause.is_zero() {
+                shared::wait(&mailbox.doorbell, rung, pause);
             }
         }
         segment.release(offset_of!(Header, listener));
         shared::wake(&mailbox.answered);
         if self.identity.pid != 0 {
             self.identity.end_ns = self.end_ns();
-            let (observation, session) = (self.observe(), self.session.clone());
+            let (observation, session) = (self.observe(std::mem::take), self.session.clone());
             drop(self);
             // The kernel takes milliseconds to free it.
             rayon::spawn(|| drop(segment));
@@ -154,9 +156,10 @@ impl Watcher {
         }
     }
 
-    fn observe(&mut self) -> Observation {
+    fn observe(&mut self, counter: fn(&mut relay::Counter) -> relay::Counter) -> Observation {
         self.relay.take_all(&harvest::Reader::new(&self.segment, self.segment_bytes));
-        harvest::observe(self)
+        let relayed = counter(&mut self.relay.counter).finish();
+        harvest::observe(self, relayed)
     }
 
     fn end_ns(&self) -> u64 {
@@ -216,10 +219,10 @@ impl Watcher {
     fn snapshot(&mut self) -> Observation {
         self.identity.end_ns = self.end_ns();
         if self.is_ending() {
-            return self.observe();
+            return self.observe(|counter| counter.clone());
         }
         let _still_stopped = self.inspect(None);
-        let observation = self.observe();
+        let observation = self.observe(|counter| counter.clone());
         // A process that ends with no scan must not show this one's result.
         (self.leaks, self.accounts) = (None, None);
         observation
