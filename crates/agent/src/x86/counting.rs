@@ -4,9 +4,9 @@
 //! and quick to write. Once it is hot, `exact` mode counts it [inline](super::inline) and `light` mode drops it.
 
 use super::decode::Decoded;
-use super::emit::{Arithmetic, Condition, Emitter, Place, Size, Unbound, at, indexed, op, own, register};
+use super::emit::{Arithmetic, Condition, Emitter, Place, Register, Size, Unbound, at, indexed, op, own, register};
 use super::operand::memory_operand;
-use super::translate::Translator;
+use super::translate::{Held, Translator, borrowed_index};
 use super::{CONTEXT, Context, R9, R10, R11, RAX, RDI, RSI, inline, stubs, vector};
 use crate::count::{self, Access, Event, Treatment, heat, log, sites};
 use core::mem::offset_of;
@@ -39,6 +39,21 @@ fn is_uncounted(instruction: &Instruction, direction: u8) -> bool {
         || matches!(instruction.mnemonic(), Mnemonic::Clflush | Mnemonic::Clflushopt | Mnemonic::Clwb)
 }
 
+/// The register that is all of the accessed address, unless it is a borrowed one.
+fn whole_address(instruction: &Instruction) -> Option<Register> {
+    let base = instruction.memory_base();
+    let is_alone = instruction.memory_index() == Named::None
+        && instruction.memory_displacement64() == 0
+        && !matches!(instruction.segment_prefix(), Named::FS | Named::GS)
+        && !indexes_bits(instruction);
+    (is_alone && base.is_gpr64() && borrowed_index(base).is_none()).then(|| base.number())
+}
+
+fn indexes_bits(instruction: &Instruction) -> bool {
+    use Mnemonic::*;
+    matches!(instruction.mnemonic(), Bt | Bts | Btr | Btc) && instruction.op1_kind() == OpKind::Register
+}
+
 /// Emits a call of the agent that returns to wherever the result is bound.
 pub fn call(code: &mut Emitter, event: Event, access: Access) -> Unbound {
     call_stub(code, None, access.word(event))
@@ -59,11 +74,14 @@ fn cursor() -> Place {
     Place::Near(log::CURSOR.as_ptr() as u64)
 }
 
+/// Leaves the cursor in r10.
 fn make_room(hot: &mut Emitter, cold: &mut Emitter, access: Access) {
+    let again = hot.here;
+    hot.quad(op::LOAD, R10, cursor());
     // The log lies in the image, whose addresses differ only in their low 31 bits.
-    hot.arithmetic(Size::Long, Arithmetic::Compare, cursor(), log::limit() as i32);
+    hot.arithmetic(Size::Long, Arithmetic::Compare, register(R10), log::limit() as i32);
     hot.jump_if(Condition::AboveOrEqual).bind(cold.here);
-    call(cold, Event::FullLog, access).bind(hot.here);
+    call(cold, Event::FullLog, access).bind(again);
 }
 
 impl Translator<'_> {
@@ -81,7 +99,7 @@ impl Translator<'_> {
 
     fn call_here(&mut self, event: Event, access: Access) {
         call(&mut self.hot, event, access).bind(self.hot.here);
-        self.loaded = [false; 3];
+        self.held = [Held::Nothing; 3];
     }
 
     /// The direction of an instruction's memory operand, if it is counted.
@@ -124,15 +142,12 @@ impl Translator<'_> {
 
     fn count(&mut self, access: Access, instruction: &Instruction, flags_live: bool) {
         let treatment = heat::treatment(access);
-        if matches!(treatment, Treatment::Log(_)) && !core::mem::replace(&mut self.has_room, true) {
-            self.inline(flags_live, |hot, cold| make_room(hot, cold, access));
-        }
-        if !matches!(treatment, Treatment::Drop) {
+        if !matches!(treatment, Treatment::Drop | Treatment::Log(_)) {
             self.accessed_address(instruction);
         }
         match treatment {
             Treatment::Drop => {}
-            Treatment::Log(word) => self.log(word),
+            Treatment::Log(word) => self.log(access, word, instruction, flags_live),
             Treatment::Call(event) => self.call_here(event, access),
             Treatment::Memo(index, scope) => {
                 self.inline(flags_live, |hot, cold| inline::count_by_memo(hot, cold, access, index, scope));
@@ -141,31 +156,41 @@ impl Translator<'_> {
         }
     }
 
-    fn log(&mut self, word: log::Word) {
-        self.hot.quad(op::LOAD, R10, cursor());
-        self.hot.quad(op::STORE, R11, at(R10, offset_of!(log::Entry, address) as i32));
+    fn log(&mut self, access: Access, word: log::Word, instruction: &Instruction, flags_live: bool) {
+        if !core::mem::replace(&mut self.has_room, true) {
+            self.inline(flags_live, |hot, cold| make_room(hot, cold, access));
+            self.held[1] = Held::LogCursor;
+        }
+        let address = whole_address(instruction).unwrap_or_else(|| {
+            self.accessed_address(instruction);
+            R11
+        });
+        if core::mem::replace(&mut self.held[1], Held::LogCursor) != Held::LogCursor {
+            self.hot.quad(op::LOAD, R10, cursor());
+        }
+        self.hot.quad(op::STORE, address, at(R10, offset_of!(log::Entry, address) as i32));
         self.hot.store_quad(at(R10, offset_of!(log::Entry, word) as i32), word.0 as i32);
         self.hot.quad(op::LEA, R10, at(R10, size_of::<log::Entry>() as i32));
         self.hot.quad(op::STORE, R10, cursor());
-        self.loaded[1] = false;
     }
 
     /// Leaves the address in r11. Two kinds of instruction reach beyond what their operand names.
     fn accessed_address(&mut self, instruction: &Instruction) {
-        use Mnemonic::*;
-        if instruction.mnemonic() == Xlatb {
+        if instruction.mnemonic() == Mnemonic::Xlatb {
             let mut table = *instruction;
             table.set_memory_index(Named::None);
             self.address(&table);
             self.hot.long_op(op::MOVZX_BYTE, R10, register(RAX));
+            self.held[1] = Held::Nothing;
             return self.hot.quad(op::LEA, R11, indexed(R11, R10, 1, 0));
         }
         self.address(instruction);
-        if matches!(instruction.mnemonic(), Bt | Bts | Btr | Btc) && instruction.op1_kind() == OpKind::Register {
+        if indexes_bits(instruction) {
             let (bit, size) = (instruction.op1_register().full_register().number(), instruction.op1_register().size());
             let extend = [op::MOVSX_WORD, op::MOVSX_LONG, op::LOAD][size / 4];
             let source = if (R9..=R11).contains(&bit) { super::translate::slot(bit) } else { register(bit) };
             self.hot.quad(extend, R10, source);
+            self.held[1] = Held::Nothing;
             self.keeping_flags(true, |this| this.hot.shift_right_signed(R10, (size * 8).ilog2()));
             self.hot.quad(op::LEA, R11, indexed(R11, R10, size as u32, 0));
         }
@@ -190,7 +215,7 @@ impl Translator<'_> {
 
     fn inline(&mut self, flags_live: bool, emit: impl FnOnce(&mut Emitter, &mut Emitter)) {
         self.keeping_flags(flags_live, |this| emit(&mut this.hot, &mut this.cold));
-        self.loaded = [false; 3];
+        self.held = [Held::Nothing; 3];
     }
 
     fn keeping_flags(&mut self, flags_live: bool, emit: impl FnOnce(&mut Self)) {

@@ -1,7 +1,7 @@
 //! Memory operands: computing their address, and moving those that depend on where the code is or on `%gs`.
 
 use super::emit::{self, Place, Register, indexed, op, own, register};
-use super::translate::{BORROWED, Translator, borrowed_index};
+use super::translate::{BORROWED, Held, Translator, borrowed_index};
 use super::{CONTEXT, Context, R10, R11, RSI};
 use core::mem::offset_of;
 use iced_x86::{Code, Encoder, Instruction, OpKind, Register as Named};
@@ -32,7 +32,7 @@ impl Translator<'_> {
                 self.hot.quad(op::LEA, R11, place);
             }
         }
-        self.loaded[2] = false;
+        self.held[2] = Held::Nothing;
         let segment_base = match instruction.segment_prefix() {
             Named::FS => offset_of!(Context, fs_base),
             Named::GS => offset_of!(Context, gs_base),
@@ -40,7 +40,7 @@ impl Translator<'_> {
         };
         self.hot.quad(op::LOAD, R10, own(CONTEXT + segment_base));
         self.hot.quad(op::LEA, R11, indexed(R11, R10, 1, 0));
-        self.loaded[1] = false;
+        self.held[1] = Held::Nothing;
     }
 
     /// Leaves the target of an indirect branch in r11.
@@ -79,7 +79,7 @@ impl Translator<'_> {
         } else if base != R11 {
             self.hot.quad(op::LOAD, base, register(R11));
         }
-        self.loaded[free] = false;
+        self.held[free] = Held::Nothing;
         self.load_all(core::array::from_fn(|index| read[index] && index != free));
         self.encode(&based_on(instruction, base));
         if high_byte {

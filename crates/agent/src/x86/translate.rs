@@ -48,13 +48,22 @@ impl<'a> Source<'a> {
     }
 }
 
+/// What a borrowed register holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Held {
+    Nothing,
+    /// The program's value of it.
+    Own,
+    LogCursor,
+}
+
 pub struct Translator<'a> {
     pub source: &'a Source<'a>,
     /// What normally runs, and what rarely does.
     pub hot: Emitter,
     pub cold: Emitter,
-    /// For each borrowed register, whether it holds the program's value.
-    pub loaded: [bool; 3],
+    /// By borrowed register.
+    pub held: [Held; 3],
     /// The addresses of the instructions whose accesses are counted by an earlier one.
     pub grouped: Vec<u64>,
     /// The block has made sure that the log has room for all of it.
@@ -79,7 +88,7 @@ pub fn translate(
         source,
         hot,
         cold,
-        loaded: [false; 3],
+        held: [Held::Nothing; 3],
         grouped: Vec::new(),
         has_room: false,
         is_early: false,
@@ -175,7 +184,7 @@ impl Translator<'_> {
         }
         for index in (0..3).filter(|&index| written[index]) {
             self.hot.quad(op::STORE, BORROWED[index], slot(BORROWED[index]));
-            self.loaded[index] = true;
+            self.held[index] = Held::Own;
         }
     }
 
@@ -198,7 +207,7 @@ impl Translator<'_> {
         self.load(operand());
         load(&mut self.hot, R11, register(operand()));
         self.hot.quad(op::STORE, R11, base);
-        self.loaded = [false; 3];
+        self.held = [Held::Nothing; 3];
         instruction.mnemonic() == Mnemonic::Wrgsbase
     }
 
@@ -215,7 +224,7 @@ impl Translator<'_> {
         self.encode(&plain);
         self.hot.bytes(&[0x49, 0xf7, 0xd3]); // not r11
         self.hot.quad(op::LEA, RSI, indexed(RSI, R11, 1, 1));
-        self.loaded[2] = false;
+        self.held[2] = Held::Nothing;
         true
     }
 
@@ -264,7 +273,7 @@ impl Translator<'_> {
     /// Makes a register hold the program's value.
     pub fn load(&mut self, number: Register) {
         if let Some(index) = BORROWED.iter().position(|&borrowed| borrowed == number)
-            && !core::mem::replace(&mut self.loaded[index], true)
+            && core::mem::replace(&mut self.held[index], Held::Own) != Held::Own
         {
             self.hot.quad(op::LOAD, number, slot(number));
         }

@@ -4,7 +4,7 @@
 
 use super::emit::{op, own, register};
 use super::operand::memory_operand;
-use super::translate::Translator;
+use super::translate::{Held, Translator};
 use super::{CONTEXT, Context, R11, RDI};
 use core::mem::offset_of;
 use iced_x86::{Code, Instruction, MemoryOperand, Mnemonic, OpKind, Register as Named};
@@ -110,7 +110,7 @@ impl Translator<'_> {
         }
         self.hot.constant(R11, zerocopy::transmute!(*shape));
         self.hot.quad(op::STORE, R11, own(CONTEXT + offset_of!(Context, spill)));
-        self.loaded[2] = false;
+        self.held[2] = Held::Nothing;
         match memory_operand(instruction) {
             Some(_) => self.address(instruction),
             None => self.hot.quad(op::LOAD, R11, register(RDI)),
