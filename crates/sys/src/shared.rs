@@ -83,14 +83,12 @@ impl Segment {
         })
     }
 
-    /// Copies consecutive records at once, and starts to fetch as many after them. Panics if they do not lie in the segment.
+    /// Copies consecutive records at once, and starts to fetch as many a page later. Panics if they do not lie in the segment.
     pub fn read<T: FromBytes>(&self, offset: u64, records: &mut [T]) {
         let from = self.span(offset, size_of_val(records)).expect("the records lie in the segment");
         // SAFETY: the bytes are in the segment, and any value of them is a `T`.
         unsafe { from.copy_to_nonoverlapping(records.as_mut_ptr().cast(), size_of_val(records)) };
-        (size_of_val(records)..2 * size_of_val(records))
-            .step_by(64)
-            .for_each(|at| crate::prefetch(from.wrapping_add(at)));
+        (4096..4096 + size_of_val(records)).step_by(64).for_each(|at| crate::prefetch(from.wrapping_add(at)));
     }
 
     /// Has the kernel allocate and map these whole pages now, if it can.
@@ -98,6 +96,14 @@ impl Segment {
         if let Some(start) = self.span(offset, bytes as usize) {
             // SAFETY: the advice changes no contents.
             unsafe { libc::madvise(start.cast(), bytes as usize, libc::MADV_POPULATE_READ) };
+        }
+    }
+
+    /// Frees these whole pages, which then read as zeros in every process.
+    pub fn discard(&self, offset: u64, bytes: u64) {
+        if let Some(start) = self.span(offset, bytes as usize) {
+            // SAFETY: the segment is only copied or read through atomics, and zeros are valid in it.
+            unsafe { libc::madvise(start.cast(), bytes as usize, libc::MADV_REMOVE) };
         }
     }
 

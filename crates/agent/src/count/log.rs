@@ -10,7 +10,7 @@ use super::{Access, batch};
 use crate::code_cache::CACHE;
 use crate::segment;
 use crate::thread::{self, Thread};
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 use memops_wire::{Counts, LargeAccess, Ring, Slot};
 
@@ -182,6 +182,7 @@ pub fn end(thread: &mut Thread) {
     if is_on() {
         drain(thread);
         ON.store(false, Relaxed);
+        segment::header().rings_closed.store(1, Release);
         batch::hand_over(&mut thread.counters.l1);
         thread::running().for_each(|thread| thread.filter.clear());
         CACHE.lock().invalidate(0..u64::MAX);

@@ -22,6 +22,7 @@ impl<T: Relayed> Outbox<T> {
         let (len, written) = (Ring::len_in(table), ring.written.load(Relaxed));
         while let taken = ring.taken.load(Acquire)
             && written.wrapping_sub(taken) > len - Ring::SPARE as u32
+            && segment::header().rings_closed.load(Relaxed) == 0
             && recorder::await_change(&ring.taken, taken)
         {}
         // SAFETY: the table has the ring and its spare, and the recorder has taken what was here.

@@ -40,7 +40,7 @@ impl Fresh {
 
     /// Tells the sink of what is new since the last time.
     pub fn announce(&mut self, watcher: &mut Watcher) {
-        let relayed = std::mem::take(&mut watcher.relay.counter.new_statics);
+        let relayed = watcher.relay.new_statics();
         self.pause = LONGEST_PAUSE.min(self.pause * 2);
         let (reader, mut by_module) = (Reader::of(watcher), vec![Reached::default(); watcher.modules.len()]);
         if self.reserve.keep_up(&reader) {

@@ -18,6 +18,7 @@ pub struct Counter {
     left: Vec<SmallAccess>,
 }
 
+#[derive(Clone, Default)]
 pub struct Counted {
     pub points: Vec<Slot>,
     pub lattices: Lattices,

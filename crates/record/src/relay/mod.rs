@@ -4,26 +4,28 @@ mod counter;
 mod lattices;
 mod points;
 
-pub use counter::{Counted, Counter};
+pub use counter::Counted;
 
 use crate::harvest::Reader;
+use counter::Counter;
 use memops_sys::shared;
 use memops_wire::{Relayed, Ring, Table};
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
 /// Few enough to stay in the processor's first level, and enough for their cache misses to overlap.
-const CHUNK: usize = 256;
+const CHUNK: usize = 128;
 /// The agent may be waiting for an answer meanwhile.
 const MOST_AT_ONCE: u32 = 8 << 10;
 /// A thread that the agent woke would often be put on the agent's own core, so it only does that when it has to.
 const POLL: Duration = Duration::from_micros(700);
 
-#[derive(Default)]
 pub struct Relay {
-    pub counter: Counter,
     /// How long the next look can wait.
     pub pause: Duration,
+    /// `None` once the agent has closed the rings and they are empty.
+    counter: Option<Counter>,
+    counted: Counted,
     large: Cursor,
     small: Cursor,
 }
@@ -33,31 +35,64 @@ pub struct Relay {
 struct Cursor(u32);
 
 impl Relay {
+    pub fn new() -> Self {
+        let (counted, large, small) = Default::default();
+        Self { pause: POLL, counter: Some(Counter::default()), counted, large, small }
+    }
+
     /// Counts some of what is in the rings.
     pub fn take_some(&mut self, reader: &Reader) {
+        let is_closed = reader.header().rings_closed.load(Acquire) != 0;
         self.pause = match self.take(reader, MOST_AT_ONCE) {
             0 => self.pause.max(POLL).saturating_mul(2),
             1..=MOST_AT_ONCE => POLL,
             _ => Duration::ZERO,
         };
+        if is_closed
+            && !self.pause.is_zero()
+            && let Some(counter) = self.counter.take()
+        {
+            self.counted = counter.finish();
+            discard(reader, &reader.layout.large);
+            discard(reader, &reader.layout.small);
+        }
     }
 
-    pub fn take_all(&mut self, reader: &Reader) {
+    /// The cells of static data that have been reached since the last call.
+    pub fn new_statics(&mut self) -> Vec<u64> {
+        self.counter.as_mut().map_or(Vec::new(), |counter| std::mem::take(&mut counter.new_statics))
+    }
+
+    /// The counts so far.
+    pub fn snapshot(&mut self, reader: &Reader) -> Counted {
         self.take(reader, u32::MAX);
+        self.counter.clone().map_or_else(|| self.counted.clone(), Counter::finish)
+    }
+
+    /// The counts of a process that has ended.
+    pub fn finish(&mut self, reader: &Reader) -> Counted {
+        self.take(reader, u32::MAX);
+        self.counter.take().map_or_else(|| std::mem::take(&mut self.counted), Counter::finish)
     }
 
     /// Returns how many records were waiting in the fuller ring.
     fn take(&mut self, reader: &Reader, most: u32) -> u32 {
-        let (header, layout, counter) = (reader.header(), &reader.layout, &mut self.counter);
+        let (header, layout, Some(counter)) = (reader.header(), &reader.layout, &mut self.counter) else { return 0 };
         let large = self.large.waiting(&header.large_ring, &layout.large);
         let small = self.small.waiting(&header.small_ring, &layout.small);
-        // Read only now, these have all that the waiting records name.
-        let classes = reader.records_from(|tables| &tables.classes, counter.known_classes());
-        counter.learn(reader.len(|tables| &tables.sites), classes);
+        if large.max(small) != 0 {
+            // Read only now, these have all that the waiting records name.
+            let classes = reader.records_from(|tables| &tables.classes, counter.known_classes());
+            counter.learn(reader.len(|tables| &tables.sites), classes);
+        }
         self.large.take(reader, &header.large_ring, &layout.large, large.min(most), |chunk| counter.add_large(chunk));
         self.small.take(reader, &header.small_ring, &layout.small, small.min(most), |chunk| counter.add_small(chunk));
         large.max(small)
     }
+}
+
+fn discard<T: Relayed>(reader: &Reader, ring: &Table<T>) {
+    reader.segment.discard(ring.offset, u64::from(Ring::len_in(ring)) * size_of::<T>() as u64);
 }
 
 impl Cursor {
@@ -81,8 +116,7 @@ impl Cursor {
             add(chunk);
             self.0 = self.0.wrapping_add(chunk.len() as u32);
         }
-        if count != 0 {
-            ring.taken.store(end, Release);
+        if ring.taken.swap(end, Release) != end {
             shared::wake(&ring.taken);
         }
     }

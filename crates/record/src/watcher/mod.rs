@@ -5,11 +5,12 @@ mod requests;
 use crate::follow::Attempt;
 use crate::modules::Loaded;
 use crate::procfs::Mapping;
+use crate::relay::{Counted, Relay};
 use crate::session::Session;
 use crate::shared_files::SharedFiles;
 use crate::stopped::{Ending, Stopped};
 use crate::timeline::Sampler;
-use crate::{harvest, leaks, malloc, procfs, relay, snapshot};
+use crate::{harvest, leaks, malloc, procfs, snapshot};
 use memops_observed::Observation;
 use memops_profile::{Identity, TimelinePoint};
 use memops_sys::process::Handle;
@@ -39,7 +40,7 @@ pub struct Watcher {
     pub identity: Identity,
     /// By the number that the agent has for each, less one.
     pub modules: Vec<Loaded>,
-    pub relay: relay::Relay,
+    pub relay: Relay,
     pub sampler: Sampler,
     pub accounts: Option<malloc::Accounts>,
     pub shared_files: SharedFiles,
@@ -72,7 +73,7 @@ impl Watcher {
             segment_bytes,
             identity: Identity { command, start_ns: session.now_ns(), ..Identity::default() },
             modules: Vec::new(),
-            relay: relay::Relay::default(),
+            relay: Relay::new(),
             sampler: Sampler::new(),
             accounts: None,
             shared_files: SharedFiles::default(),
@@ -148,7 +149,7 @@ impl Watcher {
         shared::wake(&mailbox.answered);
         if self.identity.pid != 0 {
             self.identity.end_ns = self.end_ns();
-            let (observation, session) = (self.observe(std::mem::take), self.session.clone());
+            let (observation, session) = (self.observe(Relay::finish), self.session.clone());
             drop(self);
             // The kernel takes milliseconds to free it.
             rayon::spawn(|| drop(segment));
@@ -156,9 +157,8 @@ impl Watcher {
         }
     }
 
-    fn observe(&mut self, counter: fn(&mut relay::Counter) -> relay::Counter) -> Observation {
-        self.relay.take_all(&harvest::Reader::new(&self.segment, self.segment_bytes));
-        let relayed = counter(&mut self.relay.counter).finish();
+    fn observe(&mut self, counts: fn(&mut Relay, &harvest::Reader) -> Counted) -> Observation {
+        let relayed = counts(&mut self.relay, &harvest::Reader::new(&self.segment, self.segment_bytes));
         harvest::observe(self, relayed)
     }
 
@@ -219,10 +219,10 @@ impl Watcher {
     fn snapshot(&mut self) -> Observation {
         self.identity.end_ns = self.end_ns();
         if self.is_ending() {
-            return self.observe(|counter| counter.clone());
+            return self.observe(Relay::snapshot);
         }
         let _still_stopped = self.inspect(None);
-        let observation = self.observe(|counter| counter.clone());
+        let observation = self.observe(Relay::snapshot);
         // A process that ends with no scan must not show this one's result.
         (self.leaks, self.accounts) = (None, None);
         observation
