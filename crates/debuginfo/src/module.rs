@@ -95,9 +95,11 @@ impl Module {
 
     /// Whether earlier runs asked about the function of an instruction, but not about its memory operand.
     pub fn was_passed_over(&self, address: u64) -> bool {
-        let (Some(kept), Some(symbol)) = (self.kept(), self.image.symbols().code.at(address)) else { return false };
-        !kept.answers.has(address, Question::Evidence(Operand::Memory))
-            && kept.answers.covers(&(symbol.address..symbol.address.saturating_add(symbol.size)))
+        let Some(Kept { answers, .. }) = self.kept() else { return false };
+        let function =
+            || self.image.symbols().code.at(address).map(|it| it.address..it.address.saturating_add(it.size));
+        !answers.has(address, Question::Evidence(Operand::Memory))
+            && function().is_some_and(|code| answers.covers(&code))
     }
 
     /// Empty when the file has none.

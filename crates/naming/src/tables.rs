@@ -17,7 +17,9 @@ pub(crate) struct Tables {
     texts: FxHashSet<Arc<str>>,
     /// By a hash of the frame's address and line, which spares its strings a second copy and a reading.
     frame_ids: FxHashMap<u64, FrameId>,
-    stack_ids: FxHashMap<StackNode, StackId>,
+    /// By frame, the first stack that has it innermost. Most have no other.
+    first_stacks: Vec<Option<StackId>>,
+    other_stacks: FxHashMap<StackNode, StackId>,
 }
 
 impl Tables {
@@ -96,6 +98,7 @@ impl Tables {
                 Some(_) => key = key.wrapping_add(1),
                 None => {
                     frames.push(frame);
+                    self.first_stacks.push(None);
                     return id;
                 }
             }
@@ -105,11 +108,14 @@ impl Tables {
     /// The stack on which `frames`, innermost first, lie above `caller`.
     pub fn stack(&mut self, frames: &[FrameId], caller: Option<StackId>) -> Option<StackId> {
         frames.iter().rev().fold(caller, |caller, &frame| {
-            let node = StackNode { frame, caller };
-            Some(*self.stack_ids.entry(node).or_insert_with(|| {
-                self.profile.stacks.push(node);
-                StackId(self.profile.stacks.len() as u32 - 1)
-            }))
+            let (node, stacks) = (StackNode { frame, caller }, &mut self.profile.stacks);
+            let new = StackId(stacks.len() as u32);
+            let mut id = *self.first_stacks[frame.index()].get_or_insert(new);
+            if id != new && stacks[id.index()] != node {
+                id = *self.other_stacks.entry(node).or_insert(new);
+            }
+            stacks.extend((id == new).then_some(node));
+            Some(id)
         })
     }
 

@@ -125,8 +125,10 @@ pub fn is_on() -> bool {
 }
 
 /// The more sites a program has, the less inline counting gains: its code and its counters leave the processor's cache.
+/// What it can save up is limited, in case it settles into a small loop after all.
 pub fn note_new_site(site: u32) {
-    BUDGET.fetch_add(i64::from(site / 8).min(MOST_PER_SITE), Relaxed);
+    let (budget, site) = (BUDGET.load(Relaxed), i64::from(site));
+    BUDGET.fetch_add((site / 8).min(site * MOST_PER_SITE - budget).max(0), Relaxed);
 }
 
 /// A few sites of the dynamic linker relocate a large library before any of its own run.

@@ -1,5 +1,6 @@
 //! What the code of a module said in earlier runs, so that its functions need not be analysed again.
 
+use super::sorted::Sorted;
 use crate::dwarf::EntryId;
 use crate::image::{Global, Image};
 use crate::store::Slot;
@@ -56,19 +57,18 @@ const THREAD_LOCAL: u16 = 32;
 
 pub(crate) struct Answers {
     slot: Slot,
-    /// Sorted by their keys.
-    old: &'static [Row],
+    old: Sorted<Row>,
     new: Mutex<Vec<Row>>,
 }
 
 impl Answers {
     pub fn load(slot: Slot) -> Self {
         let old = slot.get().and_then(|bytes| <[Row]>::try_ref_from_bytes(bytes).ok()).unwrap_or_default();
-        Self { slot, old, new: Mutex::default() }
+        Self { slot, old: Sorted::new(old), new: Mutex::default() }
     }
 
     fn rows_from(&self, address: u64, question: u16) -> impl Iterator<Item = &Row> {
-        self.old[self.old.partition_point(|row| (row.address, row.question) < (address, question))..].iter()
+        self.old.from(|row| (row.address, row.question) < (address, question)).iter()
     }
 
     fn rows(&self, address: u64, question: Question) -> impl Iterator<Item = &Row> {
@@ -121,7 +121,7 @@ impl Answers {
         let mut rows = std::mem::take(&mut *self.new.lock().unwrap_or_else(PoisonError::into_inner));
         if !rows.is_empty() {
             let key = |row: &Row| (row.address, row.question, row.position);
-            rows.extend(self.old);
+            rows.extend(self.old.rows);
             rows.sort_by_key(key);
             rows.dedup_by_key(|row| key(row));
             self.slot.put(rows.as_bytes());

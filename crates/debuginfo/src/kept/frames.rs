@@ -1,5 +1,6 @@
 //! The frames at the addresses that earlier runs asked about, so that line tables need not be read again.
 
+use super::sorted::Sorted;
 use crate::Frame;
 use crate::store::Slot;
 use rustc_hash::FxHashMap;
@@ -32,7 +33,7 @@ struct Text {
 
 pub(crate) struct Frames {
     slot: Slot,
-    rows: &'static [Row],
+    old: Sorted<Row>,
     texts: &'static str,
     new: Mutex<Additions>,
 }
@@ -54,12 +55,11 @@ fn parse(bytes: &[u8]) -> Option<(&[Row], &str)> {
 impl Frames {
     pub fn load(slot: Slot) -> Self {
         let (rows, texts) = slot.get().and_then(parse).unwrap_or_default();
-        Self { slot, rows, texts, new: Mutex::default() }
+        Self { slot, old: Sorted::new(rows), texts, new: Mutex::default() }
     }
 
     fn rows_at(&self, address: u64) -> impl Iterator<Item = &Row> {
-        let from = &self.rows[self.rows.partition_point(|row| row.address < address)..];
-        from.iter().take_while(move |row| row.address == address)
+        self.old.from(|row| row.address < address).iter().take_while(move |row| row.address == address)
     }
 
     pub fn get(&self, address: u64) -> Option<Vec<Frame>> {
@@ -102,7 +102,7 @@ impl Frames {
         // The additions stay, since a thread that still adds counts on the places of their texts.
         let new = self.new.lock().unwrap_or_else(PoisonError::into_inner);
         if !new.rows.is_empty() {
-            let mut rows = [self.rows, &new.rows].concat();
+            let mut rows = [self.old.rows, &new.rows].concat();
             rows.sort();
             rows.dedup_by_key(|row| (row.address, row.position));
             let count = rows.len();

@@ -5,6 +5,7 @@
 mod answers;
 mod copies;
 mod frames;
+mod sorted;
 
 pub(crate) use answers::{Answers, Question};
 pub(crate) use copies::Copies;
