@@ -48,7 +48,7 @@ impl ProcessNames<'_> {
         let mut alike = alike::Sums::default();
         for &site in sites {
             let tallies = self.by_site.get(site.index()).filter(|tally| tally.counts != Counts::default());
-            self.name_site(site, alike.of(self, tallies), &mut sums, &mut accesses);
+            self.name_site(site, alike.of(&self.layouts, tallies), &mut sums, &mut accesses);
             let code = if sums.is_empty() { None } else { self.code(site) };
             rows.extend(sums.drain().map(|(named, counts)| (named, code, counts)));
         }

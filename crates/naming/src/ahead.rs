@@ -85,7 +85,7 @@ impl Worker {
                 if let Some(debug) = names.debug().filter(|debug| debug.has_debug_info()) {
                     self.analyse_code(&names, debug, reached.code);
                     self.read_variables(&names, reached.data);
-                    names.records().into_iter().for_each(|(id, _)| _ = names.aliases(debug, id));
+                    names.read_aliases(debug);
                 }
             }
             self.wait_for_turn();
@@ -111,8 +111,8 @@ impl Worker {
 
     fn analyse_code(&self, names: &ModuleNames, debug: &debuginfo::Module, mut sites: Vec<(u64, Operand)>) {
         sites.sort_unstable_by_key(|&(address, _)| address);
-        sites.retain(|&(address, operand)| operand != Operand::Memory || !debug.was_passed_over(address));
-        for (address, operand) in sites {
+        let is_wanted = |&(address, operand): &_| operand != Operand::Memory || !debug.was_passed_over(address);
+        for (address, operand) in sites.into_iter().filter(is_wanted) {
             self.wait_for_turn();
             names.testimony(address, operand);
             // Only a recording of accesses shows the line of each instruction.

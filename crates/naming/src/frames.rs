@@ -35,7 +35,13 @@ impl ModuleNames {
     pub fn frames(&self, code: Code, tables: &Mutex<Tables>) -> Arc<[FrameId]> {
         self.frames.get((code.address, code.is_return), || {
             let (found, mut tables) = (self.read_frames(code), lock(tables));
-            found.into_iter().map(|frame| self.add_frame(&frame, code, &mut tables)).collect()
+            found
+                .into_iter()
+                .map(|frame| {
+                    let frame = self.frame(&frame, code, &mut tables);
+                    tables.frame(frame)
+                })
+                .collect()
         })
     }
 
@@ -46,8 +52,8 @@ impl ModuleNames {
         let stack = |found: Vec<debuginfo::Frame>| {
             let mut tables = lock(tables);
             found.into_iter().rev().fold(None, |caller, frame| {
-                let frame = self.add_frame(&frame, code, &mut tables);
-                tables.stack(&[frame], caller)
+                let frame = self.frame(&frame, code, &mut tables);
+                Some(tables.own_stack(frame, caller))
             })
         };
         self.instructions.get((code.address, code.is_return), || {
@@ -73,9 +79,8 @@ impl ModuleNames {
         found
     }
 
-    fn add_frame(&self, frame: &debuginfo::Frame, code: Code, tables: &mut Tables) -> FrameId {
-        let [function, file, module] =
-            [frame.function.as_deref(), frame.file.as_deref(), Some(&self.path)].map(|text| Some(tables.text(text?)));
-        tables.frame(Frame { function, file, line: frame.line, module, address: code.address })
+    fn frame(&self, frame: &debuginfo::Frame, code: Code, tables: &mut Tables) -> Frame {
+        let [function, file] = [&frame.function, &frame.file].map(|text| Some(tables.text(text.as_deref()?)));
+        Frame { function, file, line: frame.line, module: Some(self.path.clone()), address: code.address }
     }
 }

@@ -36,7 +36,7 @@ pub fn layout(binary: &Path, type_name: &str, options: Options) -> Result<Layout
     let modules = Modules::new(Finder::from_env(options.debug_dirs));
     let (module, _) = modules.open(&Module { path: binary.to_owned(), build_id: Vec::new(), contents: None });
     let debug = module.debug().ok_or_else(|| LayoutError::Unreadable(module.error().unwrap_or_default().to_owned()))?;
-    let binary = module.path.clone();
+    let binary = module.path.to_string();
     let warnings = || [modules.finder.warnings(), debug.warnings()].concat();
     if !debug.has_debug_info() {
         return Err(LayoutError::NoDebugInfo { binary, warnings: warnings() });

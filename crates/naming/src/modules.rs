@@ -15,6 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::hash::Hash;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 /// A file with no build id is told from its rebuilt self by its inode and time.
@@ -27,11 +28,14 @@ pub(crate) struct Modules {
 }
 
 pub(crate) struct ModuleNames {
-    pub path: String,
+    pub path: Arc<str>,
     /// The error says why the file is of no use.
     debug: Result<debuginfo::Module, String>,
     pub interner: Arc<Mutex<Interner>>,
     types: Memo<debuginfo::TypeId, Ty>,
+    /// The records among those, in the order in which they were asked for.
+    records: Mutex<Vec<(debuginfo::TypeId, Ty)>>,
+    aliased: AtomicUsize,
     aliases: Memo<debuginfo::TypeId, Arc<[String]>>,
     pub testimonies: Memo<(u64, Operand), &'static Testimony>,
     /// Most instructions say what some other has said.
@@ -87,10 +91,12 @@ impl Modules {
 
     fn names(&self, module: &Module, debug: Result<debuginfo::Module, String>) -> Arc<ModuleNames> {
         Arc::new(ModuleNames {
-            path: module.path.display().to_string(),
+            path: module.path.display().to_string().into(),
             debug,
             interner: self.interner.clone(),
             types: Memo::new(),
+            records: Mutex::default(),
+            aliased: AtomicUsize::new(0),
             aliases: Memo::new(),
             testimonies: Memo::new(),
             distinct_testimonies: Mutex::default(),
@@ -132,23 +138,27 @@ impl ModuleNames {
     pub fn ty(&self, debug: &debuginfo::Module, id: debuginfo::TypeId) -> Ty {
         self.types.get(id, || {
             let layout = convert(debug.ty(id), |inner| self.ty(debug, inner));
-            lock(&self.interner).intern(layout)
+            let ty = lock(&self.interner).intern(layout);
+            lock(&self.records).extend(ty.is_record().then_some((id, ty)));
+            ty
         })
     }
 
-    /// The records that have been asked for so far.
-    pub fn records(&self) -> Vec<(debuginfo::TypeId, Ty)> {
-        lock(&self.types.0).iter().map(|(&id, &ty)| (id, ty)).filter(|(_, ty)| ty.is_record()).collect()
+    /// Finds the typedefs of the records that have been asked for since the last call.
+    pub fn read_aliases(&self, debug: &debuginfo::Module) {
+        let new = lock(&self.records)[self.aliased.load(Relaxed)..].to_vec();
+        self.aliased.fetch_add(new.len(), Relaxed);
+        new.into_iter().for_each(|(id, _)| _ = self.aliases(debug, id));
     }
 
-    pub fn aliases(&self, debug: &debuginfo::Module, id: debuginfo::TypeId) -> Arc<[String]> {
+    fn aliases(&self, debug: &debuginfo::Module, id: debuginfo::TypeId) -> Arc<[String]> {
         self.aliases.get(id, || debug.aliases(id).into())
     }
 
     /// Gives the records in the profile the typedefs that this module has for them.
     pub fn add_aliases(&self, tables: &Mutex<Tables>) {
         let Some(debug) = self.debug() else { return };
-        let mut records = self.records();
+        let mut records = lock(&self.records).clone();
         records.retain(|&(_, ty)| lock(tables).has_type(ty));
         records.into_par_iter().with_min_len(32).for_each(|(id, ty)| {
             let aliases = self.aliases(debug, id);

@@ -33,8 +33,7 @@ pub(crate) struct ProcessNames<'a> {
     testimonies: Vec<OnceLock<&'static Testimony>>,
     /// By class. Empty for those that are not on the heap.
     pub objects: Vec<Object>,
-    /// By class: see [`alike::number_layouts`].
-    pub layouts: Vec<u32>,
+    pub layouts: alike::Layouts,
     /// By class. Empty for those that are not static data.
     pub statics: Vec<Accessed>,
     /// Surveyed when first needed.
@@ -63,7 +62,7 @@ impl<'a> ProcessNames<'a> {
                 .collect(),
             testimonies: vec![OnceLock::new(); observation.sites.len()],
             objects: Vec::new(),
-            layouts: Vec::new(),
+            layouts: Default::default(),
             statics: Vec::new(),
             mappings: OnceLock::new(),
             stacks: OnceLock::new(),
@@ -76,7 +75,7 @@ impl<'a> ProcessNames<'a> {
             names.survey_statics()
         };
         (names.statics, names.objects) = rayon::join(others, || names.survey_heap());
-        names.layouts = alike::number_layouts(observation, &names.objects);
+        names.layouts = alike::Layouts::new(observation, &names.objects);
         names
     }
 

@@ -17,9 +17,7 @@ pub(crate) struct Tables {
     texts: FxHashSet<Arc<str>>,
     /// By a hash of the frame's address and line, which spares its strings a second copy and a reading.
     frame_ids: FxHashMap<u64, FrameId>,
-    /// By frame, the first stack that has it innermost. Most have no other.
-    first_stacks: Vec<Option<StackId>>,
-    other_stacks: FxHashMap<StackNode, StackId>,
+    stack_ids: FxHashMap<StackNode, StackId>,
 }
 
 impl Tables {
@@ -98,7 +96,6 @@ impl Tables {
                 Some(_) => key = key.wrapping_add(1),
                 None => {
                     frames.push(frame);
-                    self.first_stacks.push(None);
                     return id;
                 }
             }
@@ -108,15 +105,20 @@ impl Tables {
     /// The stack on which `frames`, innermost first, lie above `caller`.
     pub fn stack(&mut self, frames: &[FrameId], caller: Option<StackId>) -> Option<StackId> {
         frames.iter().rev().fold(caller, |caller, &frame| {
-            let (node, stacks) = (StackNode { frame, caller }, &mut self.profile.stacks);
-            let new = StackId(stacks.len() as u32);
-            let mut id = *self.first_stacks[frame.index()].get_or_insert(new);
-            if id != new && stacks[id.index()] != node {
-                id = *self.other_stacks.entry(node).or_insert(new);
-            }
-            stacks.extend((id == new).then_some(node));
-            Some(id)
+            let node = StackNode { frame, caller };
+            Some(*self.stack_ids.entry(node).or_insert_with(|| {
+                self.profile.stacks.push(node);
+                StackId(self.profile.stacks.len() as u32 - 1)
+            }))
         })
+    }
+
+    /// A stack with one more frame, for a caller that asks only once for each. No other stack will share either.
+    pub fn own_stack(&mut self, frame: Frame, caller: Option<StackId>) -> StackId {
+        let Profile { frames, stacks, .. } = &mut self.profile;
+        stacks.push(StackNode { frame: FrameId(frames.len() as u32), caller });
+        frames.push(frame);
+        StackId(stacks.len() as u32 - 1)
     }
 
     /// A stack's innermost frame, and the rest of it.

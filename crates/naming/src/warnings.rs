@@ -21,7 +21,7 @@ pub(crate) fn warnings(profile: &Profile, modules: &[Arc<ModuleNames>]) -> Vec<S
     let mut warnings = Vec::new();
     for module in modules {
         let path = &module.path;
-        let count = nameless.get(path.as_str()).copied().unwrap_or(0);
+        let count = nameless.get(&**path).copied().unwrap_or(0);
         let percent = (u128::from(count) * 100).checked_div(total.into()).unwrap_or(0);
         let is_notable = percent >= NOTABLE_PERCENT && (count >= FEW_ACCESSES || is_sampled);
         let has_none = || module.debug().is_none_or(|debug| !debug.has_debug_info());

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 const MOST_POINTS: usize = 512;
 const FIRST_INTERVAL: Duration = Duration::from_millis(10);
 /// Reading the resident size holds up the program's mapping calls, so it takes at most this share of the time.
-const DUTY: u32 = 50;
+const DUTY: u32 = 100;
 
 pub struct Sampler {
     pub timeline: Timeline,

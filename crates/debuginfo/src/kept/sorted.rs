@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// How many rows to each side of the last answer are tried first.
-const NEAR: usize = 32;
+const NEAR: usize = 8;
 
 pub(super) struct Sorted<T: 'static> {
     pub rows: &'static [T],

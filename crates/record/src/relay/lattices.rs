@@ -57,13 +57,17 @@ impl Lattice {
     fn add(&mut self, access: &LargeAccess) -> bool {
         let distance = access.cell.wrapping_sub(self.first);
         let position = distance.wrapping_mul(self.inverse).rotate_right((self.stride | NO_STRIDE).trailing_zeros());
-        if position > self.reach {
-            return false;
+        if position > self.highest {
+            if position > self.reach {
+                return false;
+            }
+            self.highest = position;
         }
-        self.highest = self.highest.max(position);
         self.accesses += 1;
-        self.l1_misses += u64::from(access.l1_misses);
-        self.ll_misses += u64::from(access.ll_misses);
+        if access.l1_misses != 0 {
+            self.l1_misses += u64::from(access.l1_misses);
+            self.ll_misses += u64::from(access.ll_misses);
+        }
         true
     }
 

@@ -16,14 +16,14 @@ pub struct Points {
     /// A hash table that can be fetched ahead. A place has some bits of a key's hash above its index, or is zero. A key
     /// that is used moves to its *home*, the first place that a search tries.
     places: Vec<u32>,
-    /// By site and class, how many points they have.
-    made: FxHashMap<(u32, u32), u32>,
+    /// By class and site, how many points they have. New points come in runs of one class.
+    made: Vec<FxHashMap<u32, u32>>,
 }
 
 impl Default for Points {
     fn default() -> Self {
         let none = Slot { key: u64::MAX, ..Slot::default() };
-        Self { all: vec![none], places: vec![0; FIRST_PLACES], made: FxHashMap::default() }
+        Self { all: vec![none], places: vec![0; FIRST_PLACES], made: Vec::new() }
     }
 }
 
@@ -82,7 +82,9 @@ impl Points {
         if is_new {
             let (wire::Point { site, cell, .. }, index) = (slot.point(), self.all.len() as u32);
             (index <= MOST_POINTS).then_some(())?;
-            let made = self.made.entry((site, class_of(cell))).or_default();
+            let class = class_of(cell) as usize;
+            self.made.resize_with(self.made.len().max(class + 1), Default::default);
+            let made = self.made[class].entry(site).or_default();
             *made = Some(*made + 1).filter(|&made| made <= wire::points_allowed(is_static, index.into()))?;
             self.places[place] = tag | index;
             self.all.push(slot);
