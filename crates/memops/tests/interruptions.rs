@@ -90,6 +90,23 @@ int main(void) {
 }
 "#;
 
+/// Says `ready` and waits for a byte. Then it makes more accesses than the rings hold, and says `done`.
+const BUSY: &str = r#"
+#include <unistd.h>
+
+volatile struct tally { long count, rest[1000]; } tally;
+
+int main(void) {
+    char byte;
+    alarm(120);
+    write(1, "ready\n", 6);
+    read(0, &byte, 1);
+    write(1, "started\n", 8);
+    for (long i = 0; i < 3000000; i++) tally.count = i;
+    write(1, "done\n", 5);
+}
+"#;
+
 /// `memops record` on the waiter, in a process group of its own.
 struct Session {
     recorder: Child,
@@ -178,8 +195,8 @@ fn sandbox_with_waiter() -> Sandbox {
     sandbox
 }
 
-fn terminate(sandbox: &Sandbox, pid: u32) {
-    succeed(sandbox.command("sh").arg("-c").arg(format!("kill -TERM {pid}"))).unwrap();
+fn send(sandbox: &Sandbox, signal: &str, pid: u32) {
+    succeed(sandbox.command("sh").arg("-c").arg(format!("kill -{signal} {pid}"))).unwrap();
 }
 
 fn assert_recorded_to_the_end(sandbox: &Sandbox) {
@@ -201,7 +218,7 @@ fn a_signal_to_memops_is_passed_on_once() {
     let sandbox = sandbox_with_waiter();
     for mode in MODES {
         let mut session = Session::start(&sandbox, mode);
-        terminate(&sandbox, session.recorder.id());
+        send(&sandbox, "TERM", session.recorder.id());
         assert_eq!(session.line(), "signal\n");
         assert_eq!(session.finish(), ("finished\n".to_owned(), Some(3)));
         assert_recorded_to_the_end(&sandbox);
@@ -245,11 +262,31 @@ fn the_program_outlives_memops_and_the_earlier_recording_is_unharmed() {
 }
 
 #[test]
+fn a_young_process_waits_for_a_stopped_recorder_and_outlives_a_killed_one() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("cc -O2 -g", "waiter.c", BUSY);
+    for (signal, status) in [("CONT", Some(0)), ("KILL", None)] {
+        let mut session = Session::start(&sandbox, "exact");
+        send(&sandbox, "STOP", session.recorder.id());
+        session.recorder.stdin.as_mut().unwrap().write_all(b"x").unwrap();
+        assert_eq!(session.line(), "started\n");
+        // That gives it time to fill the ring. The outcome is the same if it has not.
+        thread::sleep(Duration::from_millis(300));
+        send(&sandbox, signal, session.recorder.id());
+        assert_eq!(session.finish(), ("done\n".to_owned(), status));
+        if status.is_some() {
+            let members = sandbox.json(&["report", "members", "-C", "tally"]);
+            assert_eq!(members["members"][0]["writes"], 3_000_000);
+        }
+    }
+}
+
+#[test]
 fn a_program_that_dies_of_the_signal_still_gets_its_leak_scan() {
     let sandbox = Sandbox::new();
     sandbox.compile("cc -O2 -g -pthread", "waiter.c", BLOCKED);
     let mut session = Session::start(&sandbox, "light");
-    terminate(&sandbox, session.recorder.id());
+    send(&sandbox, "TERM", session.recorder.id());
     assert_eq!(session.line(), "");
     assert_eq!(session.finish(), (String::new(), Some(143)));
     assert_eq!(sandbox.json(&["report"])["processes"][0]["signal"], 15);

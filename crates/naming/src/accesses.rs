@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 /// How many sites a thread names at a time.
-const SITES_AT_ONCE: usize = 256;
+const SITES_AT_ONCE: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Accesses {

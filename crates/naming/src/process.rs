@@ -120,14 +120,15 @@ impl<'a> ProcessNames<'a> {
             Class::Stack => false,
             _ => self.namer.mode != Mode::Light,
         };
-        let mut needed = vec![false; self.observation.sites.len()];
-        self.observation
-            .all_tallies()
-            .for_each(|tally| needed[tally.site.index()] |= is_needed(self.class(tally.class)));
-        let mut sites: Vec<_> = (0..needed.len() as u32).map(SiteId).filter(|site| needed[site.index()]).collect();
         let code = |site: &SiteId| self.observation.sites[site.index()].code;
-        sites.sort_unstable_by_key(|site| (code(site).module, code(site).address));
-        sites.par_iter().with_min_len(64).with_max_len(256).for_each(|&site| _ = self.testimony(site));
+        let mut sites: Vec<_> = (0..self.observation.sites.len() as u32).map(SiteId).collect();
+        sites.par_sort_unstable_by_key(|site| (code(site).module, code(site).address));
+        sites.par_iter().with_min_len(64).with_max_len(256).for_each(|&site| {
+            let mut tallies = self.by_site.indexes(site.index()).iter().map(|&index| self.observation.tally(index));
+            if tallies.any(|tally| is_needed(self.class(tally.class))) {
+                self.testimony(site);
+            }
+        });
     }
 
     pub fn class(&self, class: ClassId) -> &'a Class {

@@ -53,6 +53,11 @@ pub struct LargeAccess {
 }
 
 impl LargeAccess {
+    #[inline]
+    pub fn new(site: u32, cell: u64) -> Self {
+        Self { cell, tag: site << u8::BITS, ..Self::default() }
+    }
+
     #[inline(always)]
     pub fn site(&self) -> u32 {
         self.tag >> u8::BITS

@@ -33,7 +33,7 @@ fn tally_of(ids: &mut Ids, point: Point) -> Option<Tally> {
 }
 
 /// Gives the observation its tallies, with what several threads counted of one thing added up.
-pub fn collect(reader: &Reader, relayed: Counted, ids: &mut Ids, mut usage: Option<&mut Usage>) {
+pub fn collect(reader: &Reader, mut relayed: Counted, ids: &mut Ids, mut usage: Option<&mut Usage>) {
     let (groups, pending, mut merged) = (Groups::read(reader), Pending::read(reader), Merged::default());
     let convert = |slot: Slot| {
         let tally = tally_of(ids, slot.point())?;
@@ -42,7 +42,7 @@ pub fn collect(reader: &Reader, relayed: Counted, ids: &mut Ids, mut usage: Opti
         point
     };
     // They take the memory of the slots.
-    merged.points = relayed.points.into_iter().filter_map(convert).collect();
+    merged.points = std::mem::take(&mut relayed.points).into_iter().filter_map(convert).collect();
     merged.prepare(reader);
     let slots = reader.records(|tables| &tables.slots).filter(|slot| slot.key != 0).map(|slot| slot.point());
     let points = pending.added(reader, |tables| &tables.points, offset_of!(Point, counts), |it| &mut it.counts);
@@ -50,9 +50,8 @@ pub fn collect(reader: &Reader, relayed: Counted, ids: &mut Ids, mut usage: Opti
     points.filter_map(|point| tally_of(ids, point)).for_each(|tally| merged.add(tally));
     if let Some(usage) = &mut usage {
         usage.add_points(ids, &merged.points, &merged.tallies);
-        for (key, accesses) in relayed.beyond_points {
-            tally_of(ids, Slot { key, accesses, ..Slot::default() }.point())
-                .inspect(|tally| usage.add_steps(ids, tally));
+        for slot in relayed.beyond_points() {
+            tally_of(ids, slot.point()).inspect(|tally| usage.add_steps(ids, tally));
         }
     }
     // The histograms go by the points so far, which a lattice must not be added to.

@@ -22,8 +22,15 @@ pub struct Counter {
 pub struct Counted {
     pub points: Vec<Slot>,
     pub lattices: Lattices,
-    /// For the histograms: by the key of its slot, how often an offset of a small block went to a lattice.
-    pub beyond_points: FxHashMap<u64, u64>,
+    /// By the key of a slot.
+    beyond_points: FxHashMap<u64, u64>,
+}
+
+impl Counted {
+    /// For the histograms: the accesses to small blocks that went to lattices.
+    pub fn beyond_points(&self) -> impl Iterator<Item = Slot> {
+        self.beyond_points.iter().map(|(&key, &accesses)| Slot { key, accesses, ..Slot::default() })
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -96,13 +103,7 @@ impl Counter {
             Some(_) => {}
             None => {
                 let (l1_misses, ll_misses) = (slot.l1_misses as u8, slot.ll_misses as u8);
-                self.lattices.add_beyond_points(&LargeAccess {
-                    cell,
-                    tag: site << u8::BITS,
-                    unused: 0,
-                    l1_misses,
-                    ll_misses,
-                });
+                self.lattices.add_beyond_points(LargeAccess { l1_misses, ll_misses, ..LargeAccess::new(site, cell) });
                 if kind != Kind::Static {
                     *self.beyond_points.entry(slot.key).or_default() += 1;
                 }

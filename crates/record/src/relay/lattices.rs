@@ -142,53 +142,48 @@ impl Lattices {
     /// Counts an access to a large object. Returns whether that took a new lattice.
     pub fn add(&mut self, access: &LargeAccess) -> bool {
         let before = self.all.len();
-        self.last[access.site() as usize][way(access.cell)] = self.count(access, SINGLE_OFFSETS as usize, false);
+        self.last[access.site() as usize][way(access.cell)] = self.count(*access, SINGLE_OFFSETS as usize);
         self.all.len() != before
     }
 
-    /// The same where offsets mean nothing, as in a stack.
+    /// The same where offsets mean nothing, as in a stack. One lattice takes the whole class.
     pub fn add_without_offset(&mut self, access: &LargeAccess) {
-        self.last[access.site() as usize][way(access.cell)] = self.count(access, 0, true);
+        let index = self.count(*access, 0);
+        let lattice = &mut self.all[index as usize];
+        let start = lattice.first / NO_STRIDE * NO_STRIDE;
+        [start, start + 1].into_iter().for_each(|cell| lattice.widen(cell));
+        self.last[access.site() as usize][way(access.cell)] = index;
     }
 
     /// Counts an access to a small object, for which its site has no more points.
-    pub fn add_beyond_points(&mut self, access: &LargeAccess) {
-        self.count(access, 0, false);
+    pub fn add_beyond_points(&mut self, access: LargeAccess) {
+        self.count(access, 0);
     }
 
-    /// Returns the index of the lattice that it used.
-    fn count(&mut self, access: &LargeAccess, singles: usize, takes_all: bool) -> u32 {
-        let access = &mut { *access };
-        let is_full = self.all.len() >= MOST_LATTICES;
-        if is_full && !self.pairs.contains_key(&(access.site(), class_of(access.cell))) {
+    /// Counts an access, in one of up to `singles` lattices for single offsets if it can. Returns the lattice's index.
+    fn count(&mut self, mut access: LargeAccess, singles: usize) -> u32 {
+        let key = |access: &LargeAccess| (access.site(), class_of(access.cell));
+        if self.all.len() >= MOST_LATTICES && !self.pairs.contains_key(&key(&access)) {
             (self.overflowed, access.cell) = (true, u64::from(wire::OVERFLOW_CLASS) << OFFSET_BITS);
         }
-        let pair = self.pairs.entry((access.site(), class_of(access.cell))).or_default();
-        if pair.rest == 0 {
-            let is_open = |index: &&mut u32| **index == 0 || self.all[**index as usize].first == access.cell;
-            let index = pair.singles[..singles].iter_mut().find(is_open).unwrap_or(&mut pair.rest);
-            if *index == 0 {
-                *index = self.all.len() as u32;
-                self.all.push(Lattice::at(access.cell));
-            }
-            let index = *index;
-            if pair.rest == 0 {
-                self.all[index as usize].add(access);
-                return index;
-            }
-            let mut rest = Lattice::at(access.cell);
-            let singles = pair.singles.iter().filter(|&&index| index != 0);
-            singles.for_each(|&index| rest.widen(self.all[index as usize].first));
-            let start = access.cell / NO_STRIDE * NO_STRIDE;
-            [start, start + 1].into_iter().filter(|_| takes_all).for_each(|cell| rest.widen(cell));
-            self.all[index as usize] = rest;
+        let (pair, all) = (self.pairs.entry(key(&access)).or_default(), &mut self.all);
+        let fits = |&index: &u32| pair.rest == 0 && (index == 0 || all[index as usize].first == access.cell);
+        let (index, earlier) = match pair.singles[..singles].iter().position(fits) {
+            Some(single) => (&mut pair.singles[single], &[][..]),
+            None => (&mut pair.rest, &pair.singles[..singles]),
+        };
+        if *index == 0 {
+            let mut lattice = Lattice::at(access.cell);
+            earlier.iter().for_each(|&single| lattice.widen(all[single as usize].first));
+            *index = all.len() as u32;
+            all.push(lattice);
         }
-        let rest = &mut self.all[pair.rest as usize];
-        if !rest.add(access) {
-            rest.widen(access.cell);
-            rest.add(access);
+        let lattice = &mut all[*index as usize];
+        if !lattice.add(&access) {
+            lattice.widen(access.cell);
+            lattice.add(&access);
         }
-        pair.rest
+        *index
     }
 
     /// In the order in which they were made.

@@ -3,6 +3,8 @@
 mod counter;
 mod lattices;
 mod points;
+#[cfg(test)]
+mod tests;
 
 pub use counter::Counted;
 

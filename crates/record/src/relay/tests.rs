@@ -1,0 +1,138 @@
+use super::CHUNK;
+use super::counter::{Counted, Counter, class_of};
+use memops_wire::{self as wire, Class, ClassKind, LargeAccess, OFFSET_BITS, SmallAccess};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use std::collections::BTreeMap;
+
+const SITES: u32 = 4;
+const MAPPED: u32 = 0;
+const STACK: u32 = 1;
+const LARGE_BLOCK: u32 = 2;
+const SMALL_BLOCK: u32 = 3;
+/// A small block with an extent.
+const ALIGNED_BLOCK: u32 = 4;
+const SMALL_STATIC: u32 = 5;
+
+#[derive(Clone, Copy, Debug)]
+struct Access {
+    site: u32,
+    class: u32,
+    offset: u64,
+    misses: [u8; 2],
+}
+
+impl Access {
+    fn cell(&self) -> u64 {
+        u64::from(self.class) << OFFSET_BITS | self.offset
+    }
+
+    fn large(&self) -> Option<LargeAccess> {
+        let [l1_misses, ll_misses] = self.misses;
+        let access = LargeAccess { l1_misses, ll_misses, ..LargeAccess::new(self.site, self.cell()) };
+        self.small().is_none().then_some(access)
+    }
+
+    fn small(&self) -> Option<SmallAccess> {
+        let key = u64::from(self.site) << 32 | (u64::from(self.class) * wire::SMALL_BYTES + self.offset + 1);
+        let [l1_misses, ll_misses] = self.misses.map(u64::from);
+        matches!(self.class, SMALL_BLOCK | SMALL_STATIC).then(|| SmallAccess::new(key, l1_misses, ll_misses))
+    }
+}
+
+fn count_records(large: &[LargeAccess], small: &[SmallAccess]) -> Counted {
+    use ClassKind::*;
+    let kinds = [(Mapped, 0), (Stack, 0), (Heap, 1 << 39), (Heap, 4096), (MixedHeap, 4096), (Static, 0)];
+    let mut counter = Counter::default();
+    counter.learn(SITES.into(), kinds.into_iter().map(|(kind, value)| Class { value, owner: 0, kind: kind as u32 }));
+    counter.add_large(large);
+    small.chunks(CHUNK).for_each(|chunk| counter.add_small(chunk));
+    counter.finish()
+}
+
+fn count(accesses: &[Access]) -> Counted {
+    let large: Vec<_> = accesses.iter().filter_map(Access::large).collect();
+    count_records(&large, &Vec::from_iter(accesses.iter().filter_map(Access::small)))
+}
+
+/// Each counter's site, first and last cell, stride and counts.
+fn counters(counted: &Counted) -> Vec<(u32, [u64; 3], wire::Counts)> {
+    let points = counted.points.iter().map(|slot| slot.point());
+    let lattices = counted.lattices.records().map(|wire::Lattice { site, first, limit, stride, counts, .. }| {
+        (site, [first, first + limit * stride.unbounded_shr(stride.trailing_zeros()), stride], counts)
+    });
+    points.map(|point| (point.site, [point.cell, point.cell, 0], point.counts)).chain(lattices).collect()
+}
+
+/// Walks of one site over one class, in any direction and with any stride.
+fn accesses() -> impl Strategy<Value = Vec<Access>> {
+    let stride = prop_oneof![-40..40i64, (0..36).prop_map(|shift| 3 << shift)];
+    let walk = (1..SITES, MAPPED..=SMALL_STATIC, 0..1i64 << 39, stride, 1..150i64, [0..3u8, 0..3]);
+    let walk = walk.prop_map(|(site, class, start, stride, steps, misses)| {
+        let size = if matches!(class, MAPPED | STACK | LARGE_BLOCK) { 1 << 39 } else { 4096 };
+        let access =
+            |step: i64| Access { site, class, offset: (start + step * stride).rem_euclid(size) as u64, misses };
+        Vec::from_iter((0..steps).map(access))
+    });
+    prop::collection::vec(walk, 1..30).prop_map(|walks| walks.concat()).prop_shuffle()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn each_access_is_counted_once_by_a_counter_that_has_its_cell(accesses in accesses()) {
+        let counters = counters(&count(&accesses));
+        let mut sums = BTreeMap::<_, [u64; 3]>::new();
+        for access in &accesses {
+            let sum = sums.entry((access.site, access.class)).or_default();
+            *sum = [sum[0] + 1, sum[1] + u64::from(access.misses[0]), sum[2] + u64::from(access.misses[1])];
+            let has = |[first, last, stride]: [u64; 3]| {
+                (first..=last).contains(&access.cell()) && (access.cell() - first).is_multiple_of(stride)
+            };
+            prop_assert!(counters.iter().any(|&(site, cells, _)| site == access.site && has(cells)), "{access:?}");
+        }
+        for (site, [first, last, _], counts) in counters {
+            let sum = sums.get_mut(&(site, class_of(first))).unwrap();
+            *sum = [sum[0] - counts.accesses, sum[1] - counts.l1_misses, sum[2] - counts.ll_misses];
+            let is_touched = |cell| accesses.iter().any(|access| (access.site, access.cell()) == (site, cell));
+            prop_assert!(class_of(first) == STACK || is_touched(first) && is_touched(last));
+        }
+        prop_assert!(sums.values().all(|sum| *sum == [0; 3]));
+    }
+
+    #[test]
+    fn the_histogram_of_a_small_block_is_exact(accesses in accesses()) {
+        let counted = count(&accesses);
+        let is_block = |cell: &u64| matches!(class_of(*cell), SMALL_BLOCK | ALIGNED_BLOCK);
+        let (mut expected, mut found) = (BTreeMap::<_, u64>::new(), BTreeMap::<_, u64>::new());
+        for access in accesses.iter().filter(|access| is_block(&access.cell())) {
+            *expected.entry((access.site, access.cell())).or_default() += 1;
+        }
+        let points = counted.points.iter().copied().chain(counted.beyond_points()).map(|slot| slot.point());
+        for point in points.filter(|point| is_block(&point.cell)) {
+            *found.entry((point.site, point.cell)).or_default() += point.counts.accesses;
+        }
+        prop_assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn records_that_the_program_overwrote_name_no_other_site_or_class(
+        words in prop::collection::vec(any::<(u64, u64)>(), 0..300),
+    ) {
+        // Few of the bits that make a site or a class are set, so that some records get far.
+        let large = words.iter().map(|&(cell, word)| zerocopy::transmute!([cell & 0x8000_07ff_ffff_ffff, word & !0xffff_f800]));
+        let small = words.iter().map(|&(word, _)| SmallAccess(word & 0xffe0_0007_0000_7fff));
+        for (site, [first, last, _], _) in counters(&count_records(&Vec::from_iter(large), &Vec::from_iter(small))) {
+            prop_assert!((1..SITES).contains(&site) && class_of(first) <= SMALL_STATIC && class_of(first) == class_of(last));
+        }
+    }
+}
+
+#[test]
+fn a_walk_takes_four_single_offsets_and_then_one_lattice_with_its_stride() {
+    let walk = (0..1000).rev().map(|step| Access { site: 1, class: MAPPED, offset: 16 + 24 * step, misses: [0; 2] });
+    let counters = counters(&count(&Vec::from_iter(walk)));
+    let shapes = Vec::from_iter(counters.iter().map(|&(_, cells, counts)| (cells, counts.accesses)));
+    assert_eq!((shapes.len(), shapes[0], shapes[4]), (5, ([23_992, 23_992, 0], 1), ([16, 23_992, 24], 996)));
+}
