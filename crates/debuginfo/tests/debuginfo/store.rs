@@ -1,7 +1,8 @@
 //! What is kept for later runs never changes an answer.
 
 use crate::support::{Folder, section};
-use memops_debuginfo::{Finder, Module, Operand, Pointee, Static};
+use memops_debuginfo::{Finder, Module, Operand, Pointee, Shape, Static, Variable};
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -119,4 +120,35 @@ fn kept_answers_equal_fresh_ones_and_grow_with_the_questions() {
 
     folder.run("gcc -O1 -g many.o @flow.c -o program");
     assert!(what_the_code_says(&folder, Some(&store), 1) == what_the_code_says(&folder, None, 1), "rebuilt");
+}
+
+#[test]
+fn a_type_is_read_from_another_unit_only_where_it_is_the_same() {
+    let folder = Folder::new();
+    build(&folder, "old");
+    for (name, member) in [("first", "int x"), ("second", "int x"), ("third", "int y")] {
+        let source = format!("typedef struct twin {{ {member}; }} {name}_t; {name}_t {name} = {{1}};");
+        fs::write(folder.path(&format!("{name}.c")), source).unwrap();
+    }
+    folder.run("gcc -g many.c first.c second.c third.c -o program");
+    let addresses = section(&folder.path("program"), ".data");
+    let variables = |addresses: &mut dyn Iterator<Item = u64>| {
+        let finder = Finder { store: Some(folder.path("store")), ..Finder::default() };
+        let module = Module::open(&folder.path("program"), &finder).unwrap();
+        module.prefetch();
+        let describe = |address| {
+            let Static::Variable(Variable { name, ty: Some(ty), .. }) = module.static_at(address) else { return None };
+            let Shape::Record { fields, .. } = &module.ty(ty).shape else { return None };
+            Some(format!("{name}.{} {}", fields[0].name, module.aliases(ty).join(" ")))
+        };
+        let found: BTreeSet<_> = addresses.filter_map(describe).collect();
+        module.keep_answers();
+        Vec::from_iter(found)
+    };
+    let expected = ["first.x first_t second_t", "second.x first_t second_t", "third.y third_t"];
+    assert_eq!(variables(&mut addresses.clone()), expected);
+    let kept = entries(&folder.path("store"));
+    assert_eq!(kept.len(), 3, "the catalog, the typedefs and the copies");
+    assert_eq!(variables(&mut addresses.rev()), expected);
+    assert_eq!(entries(&folder.path("store")), kept, "nothing is made again");
 }

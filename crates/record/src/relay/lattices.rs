@@ -64,6 +64,7 @@ impl Lattice {
             self.highest = position;
         }
         self.accesses += 1;
+        // Only a miss of the first level reaches the last.
         if access.l1_misses != 0 {
             self.l1_misses += u64::from(access.l1_misses);
             self.ll_misses += u64::from(access.ll_misses);

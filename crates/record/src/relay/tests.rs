@@ -66,8 +66,9 @@ fn counters(counted: &Counted) -> Vec<(u32, [u64; 3], wire::Counts)> {
 
 /// Walks of one site over one class, in any direction and with any stride.
 fn accesses() -> impl Strategy<Value = Vec<Access>> {
-    let stride = prop_oneof![-40..40i64, (0..36).prop_map(|shift| 3 << shift)];
-    let walk = (1..SITES, MAPPED..=SMALL_STATIC, 0..1i64 << 39, stride, 1..150i64, [0..3u8, 0..3]);
+    let stride = prop_oneof![-40..40i64, (0..36).prop_map(|shift| 3i64 << shift)];
+    let misses = prop::sample::select(&[[0, 0], [1, 0], [1, 1], [2, 1]]);
+    let walk = (1..SITES, MAPPED..=SMALL_STATIC, 0..1i64 << 39, stride, 1..150i64, misses);
     let walk = walk.prop_map(|(site, class, start, stride, steps, misses)| {
         let size = if matches!(class, MAPPED | STACK | LARGE_BLOCK) { 1 << 39 } else { 4096 };
         let access =
