@@ -15,6 +15,8 @@ use std::time::{Duration, Instant};
 
 /// How often memory is given back: the pages of debug files, of which few are read twice, and what analyses left.
 const RELEASE_INTERVAL: Duration = Duration::from_millis(250);
+/// The program comes first. Any nicer, and a busy machine would hold up those who wait for what the thread has begun.
+const NICENESS: i32 = 5;
 
 type Batch = (Arc<ModuleNames>, Reached);
 
@@ -78,6 +80,7 @@ struct Worker {
 
 impl Worker {
     fn serve(&self, work: &Receiver<Batch>) {
+        memops_sys::process::lower_thread_priority(NICENESS);
         let mut released = Instant::now();
         while let Ok(first) = work.recv() {
             for (names, reached) in by_module([first].into_iter().chain(work.try_iter())) {

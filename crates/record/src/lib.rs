@@ -1,7 +1,8 @@
 //! Starts and follows processes under the memops agent.
 //!
 //! The main thread relays signals and reaps children. Each process has a watcher thread, which puts the agent into it
-//! at `exec`, answers the agent's requests, and turns its shared memory into an [`Observation`] when it ends.
+//! at `exec`, answers the agent's requests, counts the accesses that it relays, and turns its shared memory into an
+//! [`Observation`] when it ends.
 
 mod clock;
 mod command;

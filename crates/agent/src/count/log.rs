@@ -1,10 +1,10 @@
 //! The log, through which a young process with one thread counts.
 //!
 //! Inline counting pays only for code that runs long: a site has to warm up, its block is translated several times, and
-//! it waits for each counter to come from memory. So at first a site only appends its address to the log, which is
-//! counted in [batches](super::batch). New code adds to a budget of accesses. When that is spent, or a second thread
-//! starts, or counting is paused, the log ends and all code is translated again. `light` mode has no budget, since
-//! its sites [leave the log](super::heat::wants) one by one.
+//! it waits for each counter to come from memory. So at first a site only appends its address to the log, which goes to
+//! the recorder in [batches](super::batch). New code adds to a budget of accesses. When that is spent, or a second thread
+//! starts, or a request needs the agent's own counters, the log ends and all code is translated again. `light` mode has
+//! no budget, since its sites [leave the log](super::heat::wants) one by one.
 
 use super::{Access, batch};
 use crate::code_cache::CACHE;

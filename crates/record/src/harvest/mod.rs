@@ -13,7 +13,9 @@ mod sharing;
 mod tallies;
 
 use crate::inject;
+use crate::modules::Loaded;
 use crate::relay::Counted;
+use crate::session::Session;
 use crate::watcher::Watcher;
 pub use fresh::Fresh;
 use ids::Ids;
@@ -65,21 +67,33 @@ impl<'a> Reader<'a> {
     }
 }
 
-pub fn observe(watcher: &Watcher, relayed: Counted) -> Observation {
-    let overflowed = relayed.lattices.overflowed;
-    let reader = Reader::of(watcher);
-    let (session, clock) = (&watcher.session, watcher.session.clock());
-    let mut ids = Ids::new(&reader, &watcher.modules);
-    let mut windows = None;
-    rayon::in_place_scope(|scope| {
-        if session.options.count_accesses && session.options.cache.is_some() {
-            scope.spawn(|_| windows = Some(advice::Windows::read(&reader)));
-        }
-        let mut usage = session.options.count_accesses.then(heap::Usage::default);
-        tallies::collect(&reader, relayed, &mut ids, usage.as_mut());
-        heap::add_blocks(&reader, &mut ids, clock, usage);
-    });
+/// The part of an observation that takes longest, and needs nothing of the process but its segment.
+pub struct Accesses<'a> {
+    ids: Ids<'a>,
+    windows: Option<advice::Windows>,
+    /// Bits of [`Loss`].
+    losses: u32,
+}
 
+impl<'a> Accesses<'a> {
+    pub fn read(reader: &'a Reader, session: &Session, modules: &'a [Loaded], relayed: Counted) -> Self {
+        let losses =
+            reader.header().losses.load(Relaxed) | u32::from(relayed.lattices.overflowed) << Loss::Tallies as u32;
+        let (mut ids, mut windows) = (Ids::new(reader, modules), None);
+        rayon::in_place_scope(|scope| {
+            if session.options.count_accesses && session.options.cache.is_some() {
+                scope.spawn(|_| windows = Some(advice::Windows::read(reader)));
+            }
+            let mut usage = session.options.count_accesses.then(heap::Usage::default);
+            tallies::collect(reader, relayed, &mut ids, usage.as_mut());
+            heap::add_blocks(reader, &mut ids, session.clock(), usage);
+        });
+        Self { ids, windows, losses }
+    }
+}
+
+pub fn observe(watcher: &Watcher, Accesses { mut ids, windows, losses }: Accesses) -> Observation {
+    let (reader, session, clock) = (Reader::of(watcher), &watcher.session, watcher.session.clock());
     let mut events = HeapEvents {
         peak_ns: clock.time_ns(reader.header().heap.peak_tick.load(Relaxed)),
         timeline: watcher.sampler.timeline.clone(),
@@ -95,7 +109,6 @@ pub fn observe(watcher: &Watcher, relayed: Counted) -> Observation {
              keep its symbols, or name its functions with `--allocator ALLOCATE,FREE`"
         ));
     }
-    let losses = reader.header().losses.load(Relaxed) | u32::from(overflowed) << Loss::Tallies as u32;
     for loss in (0..32u32).filter(|bit| losses >> bit & 1 != 0).filter_map(Loss::from_number) {
         session.missed(describe(watcher, loss));
     }

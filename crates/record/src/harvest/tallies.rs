@@ -1,4 +1,4 @@
-//! The agent's slots, points, lattices and memos, as tallies.
+//! The agent's slots, points, lattices and memos, and the recorder's own counters, as tallies.
 
 use super::groups::Groups;
 use super::heap::Usage;

@@ -36,12 +36,14 @@ pub struct Relay {
 #[derive(Default)]
 struct Cursor(u32);
 
-impl Relay {
-    pub fn new() -> Self {
+impl Default for Relay {
+    fn default() -> Self {
         let (counted, large, small) = Default::default();
         Self { pause: POLL, counter: Some(Counter::default()), counted, large, small }
     }
+}
 
+impl Relay {
     /// Counts some of what is in the rings.
     pub fn take_some(&mut self, reader: &Reader) {
         let is_closed = reader.header().rings_closed.load(Acquire) != 0;
@@ -72,9 +74,9 @@ impl Relay {
     }
 
     /// The counts of a process that has ended.
-    pub fn finish(&mut self, reader: &Reader) -> Counted {
+    pub fn finish(mut self, reader: &Reader) -> Counted {
         self.take(reader, u32::MAX);
-        self.counter.take().map_or_else(|| std::mem::take(&mut self.counted), Counter::finish)
+        self.counter.map_or(self.counted, Counter::finish)
     }
 
     /// Returns how many records were waiting in the fuller ring.

@@ -15,6 +15,7 @@ pub use memory::{Memory, ProcessMemory};
 pub use shadow::cell_at;
 pub use stat::Stat;
 pub use threads::{Activity, Thread};
+pub use tracer::live_threads;
 
 use crate::procfs::{self, Mapping};
 use memops_wire::{self as wire, Header};
@@ -50,7 +51,7 @@ pub struct Stopped {
     pub had_threads: bool,
     /// If the main thread has finished, the stack pointer that it started with.
     pub finished_main: Option<u64>,
-    tracer: Option<Tracer>,
+    _tracer: Option<Tracer>,
 }
 
 impl Stopped {
@@ -86,13 +87,8 @@ impl Stopped {
                 .then(|| Stat::of(tid))
                 .flatten()
                 .map(|stat| stat.first_stack_pointer),
-            tracer,
+            _tracer: tracer,
         })
-    }
-
-    /// Whether its only thread has announced the end, so that nothing in it counts any more.
-    pub fn is_finished(&self) -> bool {
-        self.tracer.is_none()
     }
 
     /// Fails if the process has been killed, after which its memory reads as empty.

@@ -5,17 +5,17 @@ mod requests;
 use crate::follow::Attempt;
 use crate::modules::Loaded;
 use crate::procfs::Mapping;
-use crate::relay::{Counted, Relay};
+use crate::relay::Relay;
 use crate::session::Session;
 use crate::shared_files::SharedFiles;
-use crate::stopped::{Ending, Stopped};
+use crate::stopped::{self, Ending, Stopped};
 use crate::timeline::Sampler;
 use crate::{harvest, leaks, malloc, procfs, snapshot};
 use memops_observed::Observation;
 use memops_profile::{Identity, TimelinePoint};
 use memops_sys::process::Handle;
 use memops_sys::shared::{self, Segment};
-use memops_wire::Header;
+use memops_wire::{Header, Request};
 use rustc_hash::FxHashMap;
 use std::io;
 use std::mem::offset_of;
@@ -52,8 +52,6 @@ pub struct Watcher {
     own_pid: u32,
     /// The time of the exit or the `exec`. The end itself is noticed later, when a successor may have started.
     announced_end_ns: Option<u64>,
-    /// Its counts are final, though the kernel may still be taking it down.
-    finished: bool,
     fork_failed: Arc<AtomicBool>,
     /// By segment id.
     forks: FxHashMap<u64, Weak<AtomicBool>>,
@@ -73,7 +71,7 @@ impl Watcher {
             segment_bytes,
             identity: Identity { command, start_ns: session.now_ns(), ..Identity::default() },
             modules: Vec::new(),
-            relay: Relay::new(),
+            relay: Relay::default(),
             sampler: Sampler::new(),
             accounts: None,
             shared_files: SharedFiles::default(),
@@ -82,7 +80,6 @@ impl Watcher {
             process: None,
             own_pid: 0,
             announced_end_ns: None,
-            finished: false,
             fork_failed: Arc::default(),
             forks: FxHashMap::default(),
             attempts: FxHashMap::default(),
@@ -111,25 +108,52 @@ impl Watcher {
     }
 
     pub fn run(mut self) {
-        let segment = self.segment.clone();
-        let mailbox = &segment.head::<Header>().mailbox;
+        let (segment, session) = (self.segment.clone(), self.session.clone());
         let reader = harvest::Reader::new(&segment, self.segment_bytes);
+        let exits_alone = self.serve(&reader);
+        let (modules, relay, mut accesses) = (self.modules.clone(), std::mem::take(&mut self.relay), None);
+        rayon::in_place_scope(|scope| {
+            if self.identity.pid != 0 {
+                scope.spawn(|_| {
+                    accesses = Some(harvest::Accesses::read(&reader, &session, &modules, relay.finish(&reader)))
+                });
+            }
+            if exits_alone {
+                self.reply();
+            }
+            segment.release(offset_of!(Header, listener));
+            shared::wake(&reader.header().mailbox.answered);
+        });
+        if let Some(accesses) = accesses {
+            self.identity.end_ns = self.end_ns();
+            let observation = harvest::observe(&self, accesses);
+            drop(self);
+            // The kernel takes milliseconds to free it.
+            rayon::spawn(|| drop(segment));
+            session.hand_in(observation);
+        }
+    }
+
+    /// Returns when the counts are final: true if the only thread then still waits for the answer to its exit.
+    fn serve(&mut self, reader: &harvest::Reader) -> bool {
+        let mailbox = &reader.header().mailbox;
         // A forked child starts with its parent's sites, so it is left out.
         let mut fresh = self.process.is_some().then(harvest::Fresh::new);
         loop {
             let rung = mailbox.doorbell.load(Acquire);
-            let asked = mailbox.asked.load(Acquire);
-            if asked != mailbox.answered.load(Relaxed) {
-                mailbox.answer.store(self.answer(), Relaxed);
-                mailbox.answered.store(asked, Release);
-                shared::wake(&mailbox.answered);
+            if mailbox.asked.load(Acquire) != mailbox.answered.load(Relaxed) {
+                let exits = Request::from_number(mailbox.request.load(Relaxed)) == Some(Request::Exit);
+                if exits && stopped::live_threads(self.identity.pid).len() == 1 {
+                    return true;
+                }
+                self.reply();
             }
             if self.is_over() {
-                break;
+                return false;
             }
-            self.relay.take_some(&reader);
+            self.relay.take_some(reader);
             if let Some(fresh) = fresh.as_mut().filter(|fresh| fresh.time_left().is_zero()) {
-                fresh.announce(&mut self);
+                fresh.announce(self);
             }
             while let Some(order) = self.snapshots.as_ref().and_then(|orders| orders.try_recv().ok()) {
                 let _ = order.send(self.snapshot());
@@ -145,21 +169,14 @@ impl Watcher {
                 shared::wait(&mailbox.doorbell, rung, pause);
             }
         }
-        segment.release(offset_of!(Header, listener));
-        shared::wake(&mailbox.answered);
-        if self.identity.pid != 0 {
-            self.identity.end_ns = self.end_ns();
-            let (observation, session) = (self.observe(Relay::finish), self.session.clone());
-            drop(self);
-            // The kernel takes milliseconds to free it.
-            rayon::spawn(|| drop(segment));
-            session.hand_in(observation);
-        }
     }
 
-    fn observe(&mut self, counts: fn(&mut Relay, &harvest::Reader) -> Counted) -> Observation {
-        let relayed = counts(&mut self.relay, &harvest::Reader::new(&self.segment, self.segment_bytes));
-        harvest::observe(self, relayed)
+    fn reply(&mut self) {
+        let asked = self.header().mailbox.asked.load(Acquire);
+        let (answer, mailbox) = (self.answer(), &self.header().mailbox);
+        mailbox.answer.store(answer, Relaxed);
+        mailbox.answered.store(asked, Release);
+        shared::wake(&mailbox.answered);
     }
 
     fn end_ns(&self) -> u64 {
@@ -177,10 +194,7 @@ impl Watcher {
                 || self.fork_failed.load(Acquire)
                 || self.session.now_ns() - self.identity.start_ns > patience;
         };
-        if self.finished
-            || process.has_ended()
-            || self.attempts.values().any(|(attempt, own)| *own && attempt.succeeded())
-        {
+        if process.has_ended() || self.attempts.values().any(|(attempt, own)| *own && attempt.succeeded()) {
             return true;
         }
         if self.session.is_closing() && !self.is_ending() {
@@ -212,19 +226,19 @@ impl Watcher {
         }
         self.announced_end_ns = Some(self.session.now_ns());
         let own_tid = self.header().mailbox.tid.load(Relaxed);
-        let stopped = self.inspect(Some(Ending { own_tid, by_signal: signal != 0 }));
-        self.finished = stopped.is_some_and(|process| process.is_finished());
+        self.inspect(Some(Ending { own_tid, by_signal: signal != 0 }));
     }
 
     fn snapshot(&mut self) -> Observation {
         self.identity.end_ns = self.end_ns();
-        if self.is_ending() {
-            return self.observe(Relay::snapshot);
-        }
-        let _still_stopped = self.inspect(None);
-        let observation = self.observe(Relay::snapshot);
+        let _still_stopped = (!self.is_ending()).then(|| self.inspect(None));
+        let reader = harvest::Reader::new(&self.segment, self.segment_bytes);
+        let accesses = harvest::Accesses::read(&reader, &self.session, &self.modules, self.relay.snapshot(&reader));
+        let observation = harvest::observe(self, accesses);
         // A process that ends with no scan must not show this one's result.
-        (self.leaks, self.accounts) = (None, None);
+        if !self.is_ending() {
+            (self.leaks, self.accounts) = (None, None);
+        }
         observation
     }
 

@@ -135,3 +135,9 @@ impl Handle {
         poll([self.0.as_fd()], Duration::ZERO)[0] != 0
     }
 }
+
+/// Adds to the niceness of the calling thread alone, which is how Linux keeps it.
+pub fn lower_thread_priority(steps: i32) {
+    // SAFETY: the call takes only a number.
+    unsafe { libc::nice(steps) };
+}
