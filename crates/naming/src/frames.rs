@@ -35,13 +35,7 @@ impl ModuleNames {
     pub fn frames(&self, code: Code, tables: &Mutex<Tables>) -> Arc<[FrameId]> {
         self.frames.get((code.address, code.is_return), || {
             let (found, mut tables) = (self.read_frames(code), lock(tables));
-            found
-                .into_iter()
-                .map(|frame| {
-                    let frame = self.frame(&frame, code, &mut tables);
-                    tables.frame(frame)
-                })
-                .collect()
+            found.iter().map(|frame| self.add_frame(frame, code, &mut tables)).collect()
         })
     }
 
@@ -49,20 +43,20 @@ impl ModuleNames {
     ///
     /// Instructions that have no line share one stack for each function, which keeps a run of many processes small.
     pub fn instruction(&self, code: Code, tables: &Mutex<Tables>) -> Option<StackId> {
-        let stack = |found: Vec<debuginfo::Frame>| {
-            let mut tables = lock(tables);
-            found.into_iter().rev().fold(None, |caller, frame| {
-                let frame = self.frame(&frame, code, &mut tables);
-                Some(tables.own_stack(frame, caller))
-            })
-        };
-        self.instructions.get((code.address, code.is_return), || {
-            let found = self.read_frames(code);
-            match &found[..] {
-                [debuginfo::Frame { line: None, function, .. }] => {
-                    self.functions.get(function.as_deref().map(str::to_owned), || stack(found))
-                }
-                _ => stack(found),
+        self.instructions.get((code.address, code.is_return), || match &self.read_frames(code)[..] {
+            [only @ debuginfo::Frame { line: None, function, .. }] => {
+                self.functions.get(function.as_deref().map(str::to_owned), || {
+                    let mut tables = lock(tables);
+                    let frame = self.add_frame(only, code, &mut tables);
+                    tables.stack(&[frame], None)
+                })
+            }
+            found => {
+                let mut tables = lock(tables);
+                found.iter().rev().fold(None, |caller, frame| {
+                    let frame = self.frame(frame, code, &mut tables);
+                    Some(tables.own_stack(frame, caller))
+                })
             }
         })
     }
@@ -77,6 +71,11 @@ impl ModuleNames {
             *function = code.function().map(Into::into);
         }
         found
+    }
+
+    fn add_frame(&self, frame: &debuginfo::Frame, code: Code, tables: &mut Tables) -> FrameId {
+        let frame = self.frame(frame, code, tables);
+        tables.frame(frame)
     }
 
     fn frame(&self, frame: &debuginfo::Frame, code: Code, tables: &mut Tables) -> Frame {

@@ -23,7 +23,7 @@ pub struct Header {
     pub losses: AtomicU32,
     /// How many forks lie between the `exec` and this process.
     pub generation: AtomicU32,
-    /// Nonzero once nothing more will go into the rings.
+    /// Nonzero when the log has ended in this process, so that its rings can be freed.
     pub rings_closed: AtomicU32,
     pub large_ring: Ring,
     pub small_ring: Ring,

@@ -55,7 +55,7 @@ impl Usage {
         self.of(ids, tally.class).into_iter().for_each(|used| used.add_steps(tally));
     }
 
-    /// The planes have a lattice's part of the histogram.
+    /// A lattice's part of the histogram comes apart from it, as planes or as steps.
     pub fn add_lattice(&mut self, ids: &Ids, tally: &Tally, bytes: u64) {
         let Some(used) = self.of(ids, tally.class) else { return };
         let counts = [tally.counts.reads, tally.counts.writes];

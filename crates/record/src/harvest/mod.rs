@@ -77,8 +77,7 @@ pub struct Accesses<'a> {
 
 impl<'a> Accesses<'a> {
     pub fn read(reader: &'a Reader, session: &Session, modules: &'a [Loaded], relayed: Counted) -> Self {
-        let losses =
-            reader.header().losses.load(Relaxed) | u32::from(relayed.lattices.overflowed) << Loss::Tallies as u32;
+        let losses = reader.header().losses.load(Relaxed) | relayed.losses;
         let (mut ids, mut windows) = (Ids::new(reader, modules), None);
         rayon::in_place_scope(|scope| {
             if session.options.count_accesses && session.options.cache.is_some() {

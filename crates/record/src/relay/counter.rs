@@ -2,14 +2,23 @@
 
 use super::lattices::Lattices;
 use super::points::Points;
-use memops_wire::{self as wire, ClassKind, LargeAccess, OFFSET_BITS, Slot, SmallAccess};
+use memops_wire::{self as wire, ClassKind, LargeAccess, Loss, OFFSET_BITS, Slot, SmallAccess, Tables};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::hash_map::Entry;
 
-#[derive(Clone, Default)]
+/// This many take about the memory of one of the agent's planes.
+const OFFSETS_PER_PLANE: usize = 24;
+
+#[derive(Clone)]
 pub struct Counter {
     points: Points,
     lattices: Lattices,
     beyond_points: FxHashMap<u64, u64>,
+    most_beyond_points: usize,
+    losses: u32,
+    /// By site, the first that has its width and direction, and so its effect on a histogram. And the same by those.
+    first_alike: Vec<u32>,
+    first_sites: FxHashMap<(u16, u8), u32>,
     /// The cells of static data that have been reached, and those of them that nobody has asked for.
     statics: FxHashSet<u64>,
     pub new_statics: Vec<u64>,
@@ -22,12 +31,14 @@ pub struct Counter {
 pub struct Counted {
     pub points: Vec<Slot>,
     pub lattices: Lattices,
+    /// Bits of [`Loss`].
+    pub losses: u32,
     /// By the key of a slot.
     beyond_points: FxHashMap<u64, u64>,
 }
 
 impl Counted {
-    /// For the histograms: the accesses to small blocks that went to lattices.
+    /// For the histograms: the accesses to small blocks that went to lattices, each by some site of its width and direction.
     pub fn beyond_points(&self) -> impl Iterator<Item = Slot> {
         self.beyond_points.iter().map(|(&key, &accesses)| Slot { key, accesses, ..Slot::default() })
     }
@@ -48,17 +59,47 @@ pub(super) fn class_of(cell: u64) -> u32 {
 }
 
 impl Counter {
+    /// Its limits follow those of the agent's tables, which are smaller when address space is.
+    pub fn new(layout: &Tables) -> Self {
+        let (beyond_points, first_alike, first_sites, statics, new_statics, kinds, left) = Default::default();
+        Self {
+            points: Points::new(layout.points.capacity as usize),
+            lattices: Lattices::new(layout.lattices.capacity as usize),
+            most_beyond_points: layout.planes.capacity as usize * OFFSETS_PER_PLANE,
+            losses: 0,
+            beyond_points,
+            first_alike,
+            first_sites,
+            statics,
+            new_statics,
+            kinds,
+            left,
+        }
+    }
+
     pub fn finish(self) -> Counted {
-        Counted { points: self.points.into_slots(), lattices: self.lattices, beyond_points: self.beyond_points }
+        let Self { points, lattices, beyond_points, losses, .. } = self;
+        let losses = losses | u32::from(lattices.overflowed) << Loss::Tallies as u32;
+        Counted { points: points.into_slots(), lattices, losses, beyond_points }
+    }
+
+    pub fn known_sites(&self) -> u32 {
+        self.first_alike.len() as u32
     }
 
     pub fn known_classes(&self) -> u32 {
         self.kinds.len() as u32
     }
 
-    /// Takes the number of sites, and the classes that follow the known ones. An access that names another is none.
-    pub fn learn(&mut self, sites: u64, classes: impl Iterator<Item = wire::Class>) {
-        self.lattices.admit_sites(sites);
+    /// Takes those that follow the known ones, as does the next. An access that names any other is none.
+    pub fn add_sites(&mut self, sites: impl Iterator<Item = wire::Site>) {
+        for (site, id) in sites.zip(self.known_sites()..) {
+            self.first_alike.push(*self.first_sites.entry((site.width, site.direction)).or_insert(id));
+        }
+        self.lattices.admit_sites(self.first_alike.len());
+    }
+
+    pub fn add_classes(&mut self, classes: impl Iterator<Item = wire::Class>) {
         self.kinds.extend(classes.map(|class| match ClassKind::from_number(class.kind) {
             Some(ClassKind::Static) => Kind::Static,
             Some(ClassKind::Heap | ClassKind::MixedHeap) if class.value <= wire::SMALL_BYTES => Kind::SmallBlock,
@@ -68,7 +109,7 @@ impl Counter {
     }
 
     fn kind(&self, site: u32, cell: u64) -> Option<Kind> {
-        self.kinds.get(class_of(cell) as usize).copied().filter(|_| self.lattices.has_site(site))
+        self.kinds.get(class_of(cell) as usize).copied().filter(|_| (1..self.known_sites()).contains(&site))
     }
 
     pub fn add_large(&mut self, mut accesses: &[LargeAccess]) {
@@ -105,9 +146,17 @@ impl Counter {
                 let (l1_misses, ll_misses) = (slot.l1_misses as u8, slot.ll_misses as u8);
                 self.lattices.add_beyond_points(LargeAccess { l1_misses, ll_misses, ..LargeAccess::new(site, cell) });
                 if kind != Kind::Static {
-                    *self.beyond_points.entry(slot.key).or_default() += 1;
+                    self.add_to_histogram(site, slot.key as u32);
                 }
             }
+        }
+    }
+
+    fn add_to_histogram(&mut self, site: u32, small_cell: u32) {
+        let has_room = self.beyond_points.len() < self.most_beyond_points;
+        match self.beyond_points.entry(u64::from(self.first_alike[site as usize]) << 32 | u64::from(small_cell)) {
+            Entry::Vacant(_) if !has_room => self.losses |= 1 << Loss::Histogram as u32,
+            entry => *entry.or_default() += 1,
         }
     }
 

@@ -8,8 +8,6 @@ use memops_wire::{self as wire, Counts, LargeAccess, OFFSET_BITS, SINGLE_OFFSETS
 use rustc_hash::FxHashMap;
 use zerocopy::FromZeros;
 
-/// Beyond this many, counts keep only their site.
-const MOST_LATTICES: usize = 2 << 20;
 /// No two cells of a class are this far apart.
 const NO_STRIDE: u64 = 1 << OFFSET_BITS;
 
@@ -96,21 +94,17 @@ struct Pair {
     rest: u32,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Lattices {
+    /// The first is none, and has no cell.
     all: Vec<Lattice>,
     /// By site and class.
     pairs: FxHashMap<(u32, u32), Pair>,
     /// By site, the lattices that it used last: in mapped memory, where interpreters keep their objects, and elsewhere.
     last: Vec<[u32; 2]>,
+    /// Beyond this many, counts keep only their site.
+    most: usize,
     pub overflowed: bool,
-}
-
-impl Default for Lattices {
-    fn default() -> Self {
-        let none = Lattice::at(1 << 63);
-        Self { all: vec![none], pairs: FxHashMap::default(), last: Vec::new(), overflowed: false }
-    }
 }
 
 #[inline(always)]
@@ -119,12 +113,12 @@ fn way(cell: u64) -> usize {
 }
 
 impl Lattices {
-    pub fn admit_sites(&mut self, count: u64) {
-        self.last.resize(self.last.len().max(count as usize), [0; 2]);
+    pub fn new(most: usize) -> Self {
+        Self { all: vec![Lattice::at(1 << 63)], most, ..Self::default() }
     }
 
-    pub fn has_site(&self, site: u32) -> bool {
-        (1..self.last.len()).contains(&(site as usize))
+    pub fn admit_sites(&mut self, count: usize) {
+        self.last.resize(count, [0; 2]);
     }
 
     /// Counts accesses for as long as each falls on a lattice that its site used last. Returns the rest.
@@ -164,7 +158,7 @@ impl Lattices {
     /// Counts an access, in one of up to `singles` lattices for single offsets if it can. Returns the lattice's index.
     fn count(&mut self, mut access: LargeAccess, singles: usize) -> u32 {
         let key = |access: &LargeAccess| (access.site(), class_of(access.cell));
-        if self.all.len() >= MOST_LATTICES && !self.pairs.contains_key(&key(&access)) {
+        if self.all.len() >= self.most && !self.pairs.contains_key(&key(&access)) {
             (self.overflowed, access.cell) = (true, u64::from(wire::OVERFLOW_CLASS) << OFFSET_BITS);
         }
         let (pair, all) = (self.pairs.entry(key(&access)).or_default(), &mut self.all);

@@ -11,7 +11,7 @@ pub use counter::Counted;
 use crate::harvest::Reader;
 use counter::Counter;
 use memops_sys::shared;
-use memops_wire::{Relayed, Ring, Table};
+use memops_wire::{Relayed, Ring, Table, Tables};
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
@@ -22,6 +22,7 @@ const MOST_AT_ONCE: u32 = 8 << 10;
 /// A thread that the agent woke would often be put on the agent's own core, so it only does that when it has to.
 const POLL: Duration = Duration::from_micros(700);
 
+#[derive(Default)]
 pub struct Relay {
     /// How long the next look can wait.
     pub pause: Duration,
@@ -36,14 +37,11 @@ pub struct Relay {
 #[derive(Default)]
 struct Cursor(u32);
 
-impl Default for Relay {
-    fn default() -> Self {
-        let (counted, large, small) = Default::default();
-        Self { pause: POLL, counter: Some(Counter::default()), counted, large, small }
-    }
-}
-
 impl Relay {
+    pub fn new(layout: &Tables) -> Self {
+        Self { pause: POLL, counter: Some(Counter::new(layout)), ..Self::default() }
+    }
+
     /// Counts some of what is in the rings.
     pub fn take_some(&mut self, reader: &Reader) {
         let is_closed = reader.header().rings_closed.load(Acquire) != 0;
@@ -67,15 +65,16 @@ impl Relay {
         self.counter.as_mut().map_or(Vec::new(), |counter| std::mem::take(&mut counter.new_statics))
     }
 
-    /// The counts so far.
-    pub fn snapshot(&mut self, reader: &Reader) -> Counted {
+    /// Counts all that is in the rings.
+    pub fn catch_up(&mut self, reader: &Reader) {
         self.take(reader, u32::MAX);
+    }
+
+    pub fn so_far(&self) -> Counted {
         self.counter.clone().map_or_else(|| self.counted.clone(), Counter::finish)
     }
 
-    /// The counts of a process that has ended.
-    pub fn finish(mut self, reader: &Reader) -> Counted {
-        self.take(reader, u32::MAX);
+    pub fn finish(self) -> Counted {
         self.counter.map_or(self.counted, Counter::finish)
     }
 
@@ -86,8 +85,8 @@ impl Relay {
         let small = self.small.waiting(&header.small_ring, &layout.small);
         if large.max(small) != 0 {
             // Read only now, these have all that the waiting records name.
-            let classes = reader.records_from(|tables| &tables.classes, counter.known_classes());
-            counter.learn(reader.len(|tables| &tables.sites), classes);
+            counter.add_sites(reader.records_from(|tables| &tables.sites, counter.known_sites()));
+            counter.add_classes(reader.records_from(|tables| &tables.classes, counter.known_classes()));
         }
         self.large.take(reader, &header.large_ring, &layout.large, large.min(most), |chunk| counter.add_large(chunk));
         self.small.take(reader, &header.small_ring, &layout.small, small.min(most), |chunk| counter.add_small(chunk));
@@ -100,8 +99,13 @@ fn discard<T: Relayed>(reader: &Reader, ring: &Table<T>) {
 }
 
 impl Cursor {
-    fn waiting<T: Relayed>(&self, ring: &Ring, table: &Table<T>) -> u32 {
-        ring.written.load(Acquire).wrapping_sub(self.0).min(Ring::len_in(table))
+    fn waiting<T: Relayed>(&mut self, ring: &Ring, table: &Table<T>) -> u32 {
+        let written = ring.written.load(Acquire);
+        if written.wrapping_sub(self.0) > Ring::len_in(table) {
+            // The program has overwritten it, and the agent goes on from there.
+            self.0 = written;
+        }
+        written.wrapping_sub(self.0)
     }
 
     fn take<T: Relayed>(

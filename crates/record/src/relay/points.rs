@@ -18,13 +18,7 @@ pub struct Points {
     places: Vec<u32>,
     /// By class and site, how many points they have. New points come in runs of one class.
     made: Vec<FxHashMap<u32, u32>>,
-}
-
-impl Default for Points {
-    fn default() -> Self {
-        let none = Slot { key: u64::MAX, ..Slot::default() };
-        Self { all: vec![none], places: vec![0; FIRST_PLACES], made: Vec::new() }
-    }
+    most: u32,
 }
 
 /// A key's home in a table of this length, and the bits that its place has above the index.
@@ -43,6 +37,11 @@ fn add(sum: &mut Slot, slot: Slot) {
 }
 
 impl Points {
+    pub fn new(most: usize) -> Self {
+        let (none, most) = (Slot { key: u64::MAX, ..Slot::default() }, most.min(MOST_POINTS as usize) as u32);
+        Self { all: vec![none], places: vec![0; FIRST_PLACES], made: Vec::new(), most }
+    }
+
     pub fn into_slots(mut self) -> Vec<Slot> {
         self.all.swap_remove(0);
         self.all
@@ -81,7 +80,7 @@ impl Points {
         let is_new = self.places[place] == 0;
         if is_new {
             let (wire::Point { site, cell, .. }, index) = (slot.point(), self.all.len() as u32);
-            (index <= MOST_POINTS).then_some(())?;
+            (index <= self.most).then_some(())?;
             let class = class_of(cell) as usize;
             self.made.resize_with(self.made.len().max(class + 1), Default::default);
             let made = self.made[class].entry(site).or_default();

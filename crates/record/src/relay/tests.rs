@@ -13,6 +13,9 @@ const SMALL_BLOCK: u32 = 3;
 /// A small block with an extent.
 const ALIGNED_BLOCK: u32 = 4;
 const SMALL_STATIC: u32 = 5;
+/// This many classes like [`ALIGNED_BLOCK`] follow, and then some like [`LARGE_BLOCK`].
+const MORE_BLOCKS: u32 = 10;
+const CLASSES: u32 = SMALL_STATIC + 1 + MORE_BLOCKS + 4000;
 
 #[derive(Clone, Copy, Debug)]
 struct Access {
@@ -40,11 +43,15 @@ impl Access {
     }
 }
 
-fn count_records(large: &[LargeAccess], small: &[SmallAccess]) -> Counted {
+/// All sites have one width and direction.
+fn count_records(segment_bytes: u64, large: &[LargeAccess], small: &[SmallAccess]) -> Counted {
     use ClassKind::*;
     let kinds = [(Mapped, 0), (Stack, 0), (Heap, 1 << 39), (Heap, 4096), (MixedHeap, 4096), (Static, 0)];
-    let mut counter = Counter::default();
-    counter.learn(SITES.into(), kinds.into_iter().map(|(kind, value)| Class { value, owner: 0, kind: kind as u32 }));
+    let mut counter = Counter::new(&wire::Tables::laid_out(segment_bytes));
+    let site = |id| wire::Site { pc: 0, module: 0, width: u16::from(id != 0), operand: 0, direction: wire::READS };
+    counter.add_sites((0..SITES).map(site));
+    let kinds = kinds.into_iter().chain([(Heap, 4096); MORE_BLOCKS as usize]).chain([(Heap, 1 << 39); 4000]);
+    counter.add_classes(kinds.map(|(kind, value)| Class { value, owner: 0, kind: kind as u32 }));
     counter.add_large(large);
     small.chunks(CHUNK).for_each(|chunk| counter.add_small(chunk));
     counter.finish()
@@ -52,7 +59,7 @@ fn count_records(large: &[LargeAccess], small: &[SmallAccess]) -> Counted {
 
 fn count(accesses: &[Access]) -> Counted {
     let large: Vec<_> = accesses.iter().filter_map(Access::large).collect();
-    count_records(&large, &Vec::from_iter(accesses.iter().filter_map(Access::small)))
+    count_records(2 << 30, &large, &Vec::from_iter(accesses.iter().filter_map(Access::small)))
 }
 
 /// Each counter's site, first and last cell, stride and counts.
@@ -108,11 +115,11 @@ proptest! {
         let is_block = |cell: &u64| matches!(class_of(*cell), SMALL_BLOCK | ALIGNED_BLOCK);
         let (mut expected, mut found) = (BTreeMap::<_, u64>::new(), BTreeMap::<_, u64>::new());
         for access in accesses.iter().filter(|access| is_block(&access.cell())) {
-            *expected.entry((access.site, access.cell())).or_default() += 1;
+            *expected.entry(access.cell()).or_default() += 1;
         }
         let points = counted.points.iter().copied().chain(counted.beyond_points()).map(|slot| slot.point());
         for point in points.filter(|point| is_block(&point.cell)) {
-            *found.entry((point.site, point.cell)).or_default() += point.counts.accesses;
+            *found.entry(point.cell).or_default() += point.counts.accesses;
         }
         prop_assert_eq!(found, expected);
     }
@@ -122,10 +129,10 @@ proptest! {
         words in prop::collection::vec(any::<(u64, u64)>(), 0..300),
     ) {
         // Few of the bits that make a site or a class are set, so that some records get far.
-        let large = words.iter().map(|&(cell, word)| zerocopy::transmute!([cell & 0x8000_07ff_ffff_ffff, word & !0xffff_f800]));
-        let small = words.iter().map(|&(word, _)| SmallAccess(word & 0xffe0_0007_0000_7fff));
-        for (site, [first, last, _], _) in counters(&count_records(&Vec::from_iter(large), &Vec::from_iter(small))) {
-            prop_assert!((1..SITES).contains(&site) && class_of(first) <= SMALL_STATIC && class_of(first) == class_of(last));
+        let large = words.iter().map(|&(cell, word)| zerocopy::transmute!([cell & 0x801f_ffff_ffff_ffff, word & !0xffff_f800]));
+        let small = words.iter().map(|&(word, _)| SmallAccess(word & 0xffe0_0007_01ff_ffff));
+        for (site, [first, last, _], _) in counters(&count_records(2 << 30, &Vec::from_iter(large), &Vec::from_iter(small))) {
+            prop_assert!((1..SITES).contains(&site) && class_of(first) < CLASSES && class_of(first) == class_of(last));
         }
     }
 }
@@ -136,4 +143,26 @@ fn a_walk_takes_four_single_offsets_and_then_one_lattice_with_its_stride() {
     let counters = counters(&count(&Vec::from_iter(walk)));
     let shapes = Vec::from_iter(counters.iter().map(|&(_, cells, counts)| (cells, counts.accesses)));
     assert_eq!((shapes.len(), shapes[0], shapes[4]), (5, ([23_992, 23_992, 0], 1), ([16, 23_992, 24], 996)));
+}
+
+#[test]
+fn in_a_small_address_space_counters_stop_growing_and_say_what_was_lost() {
+    let bytes = 8 << 20;
+    let layout = wire::Tables::laid_out(bytes);
+    let at =
+        |class, offset| (1..SITES).map(move |site| LargeAccess::new(site, u64::from(class) << OFFSET_BITS | offset));
+    let blocks = SMALL_STATIC + 1..SMALL_STATIC + 1 + MORE_BLOCKS;
+    let bytes_of = |classes: std::ops::Range<u32>, bytes| {
+        Vec::from_iter(classes.flat_map(|class| (0..bytes).flat_map(move |offset| at(class, offset))))
+    };
+    for (accesses, loss) in [
+        (bytes_of(blocks.start..blocks.start + 3, 4096), None),
+        (bytes_of(blocks.clone(), 4096), Some(wire::Loss::Histogram)),
+        (bytes_of(blocks.end..CLASSES, 1), Some(wire::Loss::Tallies)),
+    ] {
+        let counted = count_records(bytes, &accesses, &[]);
+        assert_eq!(counted.losses, loss.map_or(0, |loss| 1 << loss as u32));
+        assert_eq!(counters(&counted).iter().map(|counter| counter.2.accesses).sum::<u64>(), accesses.len() as u64);
+        assert!(counted.lattices.records().count() as u64 <= layout.lattices.capacity + u64::from(SITES));
+    }
 }

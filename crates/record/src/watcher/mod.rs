@@ -15,7 +15,7 @@ use memops_observed::Observation;
 use memops_profile::{Identity, TimelinePoint};
 use memops_sys::process::Handle;
 use memops_sys::shared::{self, Segment};
-use memops_wire::{Header, Request};
+use memops_wire::{Header, Request, Tables};
 use rustc_hash::FxHashMap;
 use std::io;
 use std::mem::offset_of;
@@ -71,7 +71,7 @@ impl Watcher {
             segment_bytes,
             identity: Identity { command, start_ns: session.now_ns(), ..Identity::default() },
             modules: Vec::new(),
-            relay: Relay::default(),
+            relay: Relay::new(&Tables::laid_out(segment_bytes)),
             sampler: Sampler::new(),
             accounts: None,
             shared_files: SharedFiles::default(),
@@ -111,12 +111,11 @@ impl Watcher {
         let (segment, session) = (self.segment.clone(), self.session.clone());
         let reader = harvest::Reader::new(&segment, self.segment_bytes);
         let exits_alone = self.serve(&reader);
+        self.relay.catch_up(&reader);
         let (modules, relay, mut accesses) = (self.modules.clone(), std::mem::take(&mut self.relay), None);
         rayon::in_place_scope(|scope| {
             if self.identity.pid != 0 {
-                scope.spawn(|_| {
-                    accesses = Some(harvest::Accesses::read(&reader, &session, &modules, relay.finish(&reader)))
-                });
+                scope.spawn(|_| accesses = Some(harvest::Accesses::read(&reader, &session, &modules, relay.finish())));
             }
             if exits_alone {
                 self.reply();
@@ -231,9 +230,13 @@ impl Watcher {
 
     fn snapshot(&mut self) -> Observation {
         self.identity.end_ns = self.end_ns();
+        let segment = self.segment.clone();
+        let reader = harvest::Reader::new(&segment, self.segment_bytes);
+        // With room in the rings, the process can get to a place where it is safe to stop.
+        self.relay.catch_up(&reader);
         let _still_stopped = (!self.is_ending()).then(|| self.inspect(None));
-        let reader = harvest::Reader::new(&self.segment, self.segment_bytes);
-        let accesses = harvest::Accesses::read(&reader, &self.session, &self.modules, self.relay.snapshot(&reader));
+        self.relay.catch_up(&reader);
+        let accesses = harvest::Accesses::read(&reader, &self.session, &self.modules, self.relay.so_far());
         let observation = harvest::observe(self, accesses);
         // A process that ends with no scan must not show this one's result.
         if !self.is_ending() {
