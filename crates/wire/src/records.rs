@@ -166,6 +166,11 @@ pub fn points_allowed(is_static: bool, all: u64) -> u32 {
 /// How many offsets of one site in one class get a [`Lattice`] each.
 pub const SINGLE_OFFSETS: u32 = 4;
 
+#[inline]
+pub fn greatest_common_divisor(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+}
+
 /// What gives one when it is multiplied by an odd number, modulo 2^64.
 #[inline]
 pub fn inverse_of(odd: u64) -> u64 {

@@ -51,7 +51,7 @@ type Records = [LargeAccess; MOST_ENTRIES];
 #[inline(never)]
 pub fn count(thread: &mut Thread, entries: &mut [Entry]) {
     let (batch, filter, header) = (&mut *BATCH.lock(), &thread.block.public.filter, segment::header());
-    // SAFETY: only the holder of the batch has any.
+    // SAFETY: only the holder of the batch has outboxes.
     let (mut large, mut small) = unsafe {
         (Outbox::new(&header.large_ring, &header.tables.large), Outbox::new(&header.small_ring, &header.tables.small))
     };

@@ -36,12 +36,8 @@ fn last(lattice: &Lattice) -> u64 {
     lattice.first + lattice.limit * lattice.stride.unbounded_shr(lattice.stride.trailing_zeros())
 }
 
-fn greatest_common_divisor(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
-}
-
 fn widen(lattice: &mut Lattice, cell: u64) {
-    let stride = greatest_common_divisor(cell.abs_diff(lattice.first), lattice.stride);
+    let stride = wire::greatest_common_divisor(cell.abs_diff(lattice.first), lattice.stride);
     if stride == 0 {
         return;
     }

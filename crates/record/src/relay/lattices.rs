@@ -72,7 +72,7 @@ impl Lattice {
 
     /// Makes it have another cell of its class.
     fn widen(&mut self, cell: u64) {
-        let stride = greatest_common_divisor(cell.abs_diff(self.first), self.stride());
+        let stride = wire::greatest_common_divisor(cell.abs_diff(self.first), self.stride());
         let Some(odd) = stride.checked_shr(stride.trailing_zeros()) else { return };
         let (first, last) = (self.first.min(cell), self.last().max(cell));
         if stride != self.stride {
@@ -81,10 +81,6 @@ impl Lattice {
         (self.first, self.stride) = (first, stride);
         (self.highest, self.reach) = ((last - first) / stride, (!first % NO_STRIDE) / stride);
     }
-}
-
-fn greatest_common_divisor(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }
 
 /// The lattices of one site and class. Index zero is none.

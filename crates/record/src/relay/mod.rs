@@ -19,7 +19,7 @@ use std::time::Duration;
 const CHUNK: usize = 128;
 /// The agent may be waiting for an answer meanwhile.
 const MOST_AT_ONCE: u32 = 8 << 10;
-/// A thread that the agent woke would often be put on the agent's own core, so it only does that when it has to.
+/// The recorder polls, since a thread that the agent woke would often be put on the agent's own core.
 const POLL: Duration = Duration::from_micros(700);
 
 #[derive(Default)]
