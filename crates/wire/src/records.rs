@@ -96,6 +96,11 @@ pub const OVERFLOW_CLASS: u32 = 3 * MAPPED_CLASSES;
 /// Heap blocks whose stack found no room for a class.
 pub const STACKLESS_CLASS: u32 = OVERFLOW_CLASS + 1;
 
+#[inline]
+pub fn class_of(cell: u64) -> u32 {
+    (cell >> OFFSET_BITS) as u32
+}
+
 /// A small cell is a class and an offset in 32 bits. Objects of up to this size have them.
 pub const SMALL_BYTES: u64 = 1 << SMALL_BITS;
 pub const SMALL_BITS: u32 = 12;

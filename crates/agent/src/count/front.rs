@@ -53,15 +53,10 @@ impl Front {
         (arch::hash(key) & self.mask) as usize / size_of::<Slot>()
     }
 
-    #[inline(always)]
-    fn address_of_home(&self, key: u64) -> u64 {
-        self.address + u64::from(arch::hash(key) & self.mask)
-    }
-
     /// Starts to fetch a key's home.
     #[inline(always)]
     pub fn prefetch(&self, key: u64) {
-        arch::prefetch(self.address_of_home(key));
+        arch::prefetch(self.address + u64::from(arch::hash(key) & self.mask));
     }
 
     #[inline(always)]

@@ -3,11 +3,11 @@
 //! A site's first few offsets in a class each get a lattice of their own, which keeps apart the members that shared
 //! code touches in one large struct. After those, one lattice takes the rest, with the greatest stride that fits.
 
-use super::{Access, Counters, SiteCache, add, class_of, heat, log, memos, pair};
+use super::{Access, Counters, SiteCache, add, heat, log, memos, pair};
 use crate::index::Index;
 use crate::segment;
 use crate::thread::Block;
-use memops_wire::{self as wire, ClassKind, Counts, Lattice, Loss, OFFSET_BITS, SINGLE_OFFSETS};
+use memops_wire::{self as wire, ClassKind, Counts, Lattice, Loss, OFFSET_BITS, SINGLE_OFFSETS, class_of};
 
 const LAST_OFFSET: u64 = (1 << OFFSET_BITS) - 1;
 

@@ -150,7 +150,7 @@ pub fn push(thread: &mut Thread, access: Access, address: u64, bytes: u64) {
     CURSOR.store(address_of(len() + 1), Relaxed);
 }
 
-/// Counts all that is in the log. This must come before a heap block starts or any object ends.
+/// Passes on all that is in the log. This must come before a heap block starts or any object ends.
 #[inline(always)]
 pub fn drain(thread: &mut Thread) {
     if len() != 0 {

@@ -31,7 +31,7 @@ use crate::thread::{self, Block, Thread};
 use crate::{arch, heap, segment, sharing};
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use memops_wire::{self as wire, Counts};
+use memops_wire::{self as wire, Counts, class_of};
 
 const ONCE: Counts = Counts { accesses: 1, l1_misses: 0, ll_misses: 0, transfers: 0 };
 
@@ -236,10 +236,6 @@ fn add(sum: &mut Counts, counts: Counts) {
     if counts.transfers != 0 {
         sum.transfers += counts.transfers;
     }
-}
-
-fn class_of(cell: u64) -> u32 {
-    (cell >> wire::OFFSET_BITS) as u32
 }
 
 /// The key of a site and a cell's class.

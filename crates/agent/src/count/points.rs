@@ -3,12 +3,12 @@
 //! A site that walks an array would need a point for each element of each class. So past a few points, its counts go
 //! to a lattice, which keeps what naming needs, and to the class's planes, which keep the histogram exact.
 
-use super::{Access, Counters, add, class_of, groups, pair};
+use super::{Access, Counters, add, groups, pair};
 use crate::index::{Index, Key};
 use crate::{Map, arch, new_map, segment};
 use core::sync::atomic::Ordering::Relaxed;
 use hashbrown::hash_map::Entry;
-use memops_wire::{self as wire, ClassKind, Counts, Loss, PLANE_BYTES, Plane, Point};
+use memops_wire::{self as wire, ClassKind, Counts, Loss, PLANE_BYTES, Plane, Point, class_of};
 
 pub struct Points {
     /// By a hash of a point's cell, site and width, its index.

@@ -124,7 +124,7 @@ pub fn find(start: u64) -> Option<Block> {
     if mark == 0 || !cell.is_multiple_of(1 << wire::OFFSET_BITS) {
         return None;
     }
-    let class = (cell >> wire::OFFSET_BITS) as u32;
+    let class = wire::class_of(cell);
     let (size, class) = match mark & MARK_SIZE {
         MARK_SIZE => (shadow::extent(value).size, classes::counted_as(class)),
         size => (u64::from(size) - 1, class),

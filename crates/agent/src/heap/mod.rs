@@ -181,7 +181,7 @@ pub fn take(thread: &mut Thread, frame: impl FnOnce(&Thread) -> Frame, start: u6
 /// Gives the block that holds an address a histogram. Returns false when there is no such block.
 pub fn request_histogram(thread: &mut Thread, address: u64) -> bool {
     let value = shadow::leaf(address).value(address);
-    let class = segment::get(&segment::tables().classes, (shadow::cell(value, address) >> wire::OFFSET_BITS) as u32);
+    let class = segment::get(&segment::tables().classes, wire::class_of(shadow::cell(value, address)));
     let kind = ClassKind::from_number(class.kind);
     if !matches!(kind, Some(ClassKind::Heap | ClassKind::MixedHeap)) {
         return kind == Some(ClassKind::Histogram);

@@ -4,7 +4,7 @@ use crate::records::Records;
 use crate::{Map, arch, mappings, new_map, recorder, segment, shadow};
 use core::sync::atomic::Ordering::Relaxed;
 use memops_wire::locks::{Kind, LockCounts, Measure, Sight, Subject, bucket};
-use memops_wire::{MAPPED_CLASSES, OFFSET_BITS, Request};
+use memops_wire::{MAPPED_CLASSES, Request, class_of};
 
 /// A class with more locks than this is an array or a pool. The rest count as the first that their stack used.
 const MOST_OFFSETS: u32 = 256;
@@ -66,7 +66,7 @@ impl Sums {
         if cell == 0 || self.cells.contains_key(&cell) || !has_room() {
             return cell;
         }
-        let class = (cell >> OFFSET_BITS) as u32;
+        let class = class_of(cell);
         let offsets = self.offsets.entry(class).or_default();
         if *offsets < MOST_OFFSETS {
             *offsets += 1;

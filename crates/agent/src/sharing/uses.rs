@@ -78,7 +78,7 @@ fn sample(thread: &mut Thread, access: Access, [address, bytes]: [u64; 2], weigh
     }
     let (leaf, lineage, now) = (shadow::leaf(address), &thread.public().lineage, arch::ticks());
     let cell = shadow::cell(leaf.value(address), address);
-    let life = match (cell >> OFFSET_BITS) as u32 {
+    let life = match wire::class_of(cell) {
         ..wire::MAPPED_CLASSES => lives::of(address / PAGE * PAGE),
         wire::MAPPED_CLASSES..wire::OVERFLOW_CLASS => 0,
         _ => lives::of(address - cell % (1 << OFFSET_BITS)),

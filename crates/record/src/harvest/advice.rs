@@ -3,7 +3,7 @@
 use super::ids::offset_in_class;
 use super::{Ids, Reader};
 use memops_observed::advice::{Advice, Traced, Window};
-use memops_wire::{self as wire, OFFSET_BITS};
+use memops_wire as wire;
 use rustc_hash::FxHashMap;
 
 /// With fewer misses than this, no layout has anything to gain.
@@ -29,7 +29,7 @@ impl Windows {
             let records = reader.records_from(|tables| &tables.traced, window.start).take(window.len as usize);
             let mut accesses = Vec::with_capacity(records.size_hint().1.unwrap_or(0));
             accesses.extend(records.map(|wire::Traced { address, cell, site, bytes }| {
-                let key = (site, (cell >> OFFSET_BITS) as u32);
+                let key = (site, wire::class_of(cell));
                 let source = *indexes.entry(key).or_insert_with(|| {
                     read.sources.push(key);
                     read.sources.len() as u32 - 1

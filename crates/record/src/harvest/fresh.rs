@@ -5,7 +5,7 @@ use super::ids::{offset_in_class, operand_of};
 use super::reserve::Reserve;
 use crate::watcher::Watcher;
 use memops_observed::Reached;
-use memops_wire::{ClassKind, OFFSET_BITS};
+use memops_wire::{ClassKind, class_of};
 use std::time::{Duration, Instant};
 
 /// What the sink has not heard of by the end of the process delays the recording.
@@ -64,7 +64,7 @@ impl Fresh {
         }
         let points = reader.records_from(|tables| &tables.points, self.next_point).inspect(|_| self.next_point += 1);
         for cell in points.map(|point| point.cell).chain(relayed) {
-            if let Some(class) = reader.record(|tables| &tables.classes, (cell >> OFFSET_BITS) as u32)
+            if let Some(class) = reader.record(|tables| &tables.classes, class_of(cell))
                 && class.kind == ClassKind::Static as u32
                 && let Some((module, start)) = locate(class.owner, class.value)
             {

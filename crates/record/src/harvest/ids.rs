@@ -119,7 +119,7 @@ impl<'a> Ids<'a> {
 
     #[inline]
     pub fn spot(&mut self, cell: u64) -> Option<Spot> {
-        Some(Spot { class: self.class((cell >> OFFSET_BITS) as u32)?, offset: offset_in_class(cell) })
+        Some(Spot { class: self.class(wire::class_of(cell))?, offset: offset_in_class(cell) })
     }
 }
 

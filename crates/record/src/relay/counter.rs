@@ -2,7 +2,7 @@
 
 use super::lattices::Lattices;
 use super::points::Points;
-use memops_wire::{self as wire, ClassKind, LargeAccess, Loss, OFFSET_BITS, Slot, SmallAccess, Tables};
+use memops_wire::{self as wire, ClassKind, LargeAccess, Loss, Slot, SmallAccess, Tables, class_of};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::hash_map::Entry;
 
@@ -52,10 +52,6 @@ enum Kind {
     /// Its offsets mean nothing.
     Folded,
     Other,
-}
-
-pub(super) fn class_of(cell: u64) -> u32 {
-    (cell >> OFFSET_BITS) as u32
 }
 
 impl Counter {

@@ -3,8 +3,7 @@
 //! A site's first few offsets in a class each get a lattice of their own. After those, one takes the rest, with the
 //! greatest stride that fits them all.
 
-use super::counter::class_of;
-use memops_wire::{self as wire, Counts, LargeAccess, OFFSET_BITS, SINGLE_OFFSETS};
+use memops_wire::{self as wire, Counts, LargeAccess, OFFSET_BITS, SINGLE_OFFSETS, class_of};
 use rustc_hash::FxHashMap;
 use zerocopy::FromZeros;
 

@@ -1,9 +1,8 @@
 //! Exact counts by offset, for small objects.
 
 use super::CHUNK;
-use super::counter::class_of;
 use memops_sys::prefetch;
-use memops_wire::{self as wire, Slot, SmallAccess};
+use memops_wire::{self as wire, Slot, SmallAccess, class_of};
 use rustc_hash::FxHashMap;
 
 const MOST_POINTS: u32 = (1 << 22) - 1;

@@ -1,6 +1,6 @@
 use super::CHUNK;
-use super::counter::{Counted, Counter, class_of};
-use memops_wire::{self as wire, Class, ClassKind, LargeAccess, OFFSET_BITS, SmallAccess};
+use super::counter::{Counted, Counter};
+use memops_wire::{self as wire, Class, ClassKind, LargeAccess, OFFSET_BITS, SmallAccess, class_of};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use std::collections::BTreeMap;

@@ -92,6 +92,6 @@ fn block(memory: &impl Memory, page: u64, leaf: &Leaf, granule: usize, own_gener
         _ => return None,
     };
     let is_whole = start / GRANULE == address / GRANULE && size >> OFFSET_BITS == 0 && cell % (1 << OFFSET_BITS) == 0;
-    let class = (cell >> OFFSET_BITS) as u32;
+    let class = wire::class_of(cell);
     is_whole.then_some(Block { start, size, class, inherited: mark & !MARK_SIZE != own_generation })
 }
