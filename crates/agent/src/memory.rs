@@ -84,9 +84,13 @@ fn map_huge(bytes: u64) -> u64 {
 /// # Safety
 /// The range came from [`map`], and nothing uses it any more.
 pub unsafe fn unmap(address: u64, bytes: u64) {
-    MAPPED.fetch_sub(bytes.next_multiple_of(wire::PAGE), Relaxed);
     // SAFETY: the caller's promise.
     unsafe { os::call(os::__NR_munmap, [address, bytes]) };
+    note_unmapped(bytes);
+}
+
+fn note_unmapped(bytes: u64) {
+    MAPPED.fetch_sub(bytes.next_multiple_of(wire::PAGE), Relaxed);
     limits::follow_agent();
 }
 
@@ -138,6 +142,23 @@ unsafe impl GlobalAlloc for Allocator {
                 block.write_bytes(0, layout.size());
             }
             block
+        }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        let (bytes, flags) = (layout.size() as u64, os::MREMAP_MAYMOVE | os::MREMAP_FIXED);
+        // SAFETY: the block came from `alloc` with this layout. The new one is apart from it, and has room for what moves.
+        unsafe {
+            let new = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+            // Moving a mapping's pages spares the kernel making them again.
+            let moves = (OWN_MAPPING..size).contains(&layout.size());
+            if moves && !os::failed(os::call(os::__NR_mremap, [block as u64, bytes, bytes, flags.into(), new as u64])) {
+                note_unmapped(bytes);
+            } else if !new.is_null() {
+                new.copy_from_nonoverlapping(block, layout.size().min(size));
+                self.dealloc(block, layout);
+            }
+            new
         }
     }
 

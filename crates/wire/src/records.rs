@@ -5,7 +5,7 @@ use core::sync::atomic::AtomicU64;
 use zerocopy::{FromBytes, Immutable};
 
 /// A place in the code that accesses memory.
-#[derive(Clone, Copy, Debug, FromBytes, Immutable)]
+#[derive(Clone, Copy, Debug, PartialEq, FromBytes, Immutable)]
 #[repr(C)]
 pub struct Site {
     pub pc: u64,

@@ -11,6 +11,10 @@ use super::{Access, Filter, ONCE, exact, general, heat, models_cache};
 use crate::sync::Mutex;
 use crate::thread::Thread;
 use crate::{arch, segment, shadow};
+use core::hint::select_unpredictable;
+use core::mem::offset_of;
+use core::ops::Range;
+use core::ptr::null_mut;
 use core::sync::atomic::Ordering::Relaxed;
 use memops_wire::{Counts, LargeAccess, PAGE, SmallAccess, shadow::SMALL};
 
@@ -19,15 +23,16 @@ const QUEUED_MISSES: usize = 128;
 const BYTES_AHEAD: u64 = 2048;
 
 static BATCH: Mutex<Batch> = Mutex::new(Batch {
-    model: Model { first_level: Clock::EMPTY, queue: [Miss { line: 0, position: 0, record: 0 }; _], queued: 0 },
-    mixed: [0; _],
+    model: Model { first_level: Clock::EMPTY, queue: [Miss { line: 0, count: null_mut() }; _], queued: 0, misses: 0 },
+    mixed: [null_mut(); _],
     mixed_len: 0,
 });
 
+/// Its pointers lead to the entries and the records of the batch that is being counted.
 struct Batch {
     model: Model,
-    /// The positions of the entries that have no cell yet.
-    mixed: [u16; MOST_ENTRIES],
+    /// The entries that have no cell yet.
+    mixed: [*mut Entry; MOST_ENTRIES],
     mixed_len: usize,
 }
 
@@ -36,17 +41,16 @@ struct Model {
     /// The lines that have yet to reach the last level.
     queue: [Miss; QUEUED_MISSES],
     queued: usize,
+    /// Of the first level, in this batch.
+    misses: u64,
 }
 
 #[derive(Clone, Copy)]
 struct Miss {
     line: u64,
-    /// Of its entry, and of its record. One that has none yet has a number beyond them.
-    position: u32,
-    record: u32,
+    /// The misses of the last level in its record, or in its entry if that has no record yet.
+    count: *mut u8,
 }
-
-type Records = [LargeAccess; MOST_ENTRIES];
 
 #[inline(never)]
 pub fn count(thread: &mut Thread, entries: &mut [Entry]) {
@@ -58,13 +62,12 @@ pub fn count(thread: &mut Thread, entries: &mut [Entry]) {
     if !exact() {
         batch.choose(entries);
     } else if models_cache() {
-        let misses = batch.sift::<LINE_SHIFT>(filter, entries, &mut large);
-        batch.model.settle(entries, large.records);
-        trace(thread, entries, misses);
+        batch.sift::<LINE_SHIFT>(filter, entries, &mut large);
+        trace(thread, entries, core::mem::take(&mut batch.model.misses));
     } else {
         batch.sift::<{ PAGE.ilog2() }>(filter, entries, &mut large);
     }
-    batch.look_up(thread, entries, &mut large, &mut small);
+    batch.look_up(thread, &mut large, &mut small);
     large.send();
     small.send();
 }
@@ -105,133 +108,144 @@ fn trace(thread: &mut Thread, entries: &[Entry], misses: u64) {
 }
 
 impl Model {
-    /// Takes an access that the filter does not cover. Returns its delta, which is mixed if its width varies.
-    #[inline(always)]
-    fn admit<const SHIFT: u32>(&mut self, filter: &Filter, entry: &mut Entry, position: usize, record: usize) -> u64 {
-        let (unit, last) = (entry.address >> SHIFT, entry.address.wrapping_add(entry.word.bytes() - 1) >> SHIFT);
-        let delta = shadow::page_delta(entry.address, MIXED);
-        let own_delta = if entry.word.varying_bytes() == 0 { delta } else { MIXED };
-        let miss = Miss {
-            line: unit,
-            position: position as u32,
-            record: if own_delta == MIXED { u32::MAX } else { record as u32 },
-        };
-        if SHIFT == LINE_SHIFT {
-            let slot = self.touch(filter, miss, &mut entry.word);
-            filter.entry(unit).values.store(slot, Relaxed);
+    /// Takes an access that the filter does not cover. Returns its cell, which is mixed if its width varies.
+    ///
+    /// # Safety
+    /// Both pointers stay valid until the queue is settled.
+    #[inline(never)]
+    unsafe fn admit<const SHIFT: u32>(&mut self, filter: &Filter, entry: *mut Entry, record: *mut LargeAccess) -> u64 {
+        // SAFETY: the caller's promise.
+        let (Entry { address, word }, own) = unsafe { (*entry, &raw mut (*entry).word) };
+        if !shadow::covers(address) {
+            // SAFETY: as above.
+            unsafe { *entry = Entry::EMPTY };
+            return 0;
         }
+        let (unit, delta) = (address >> SHIFT, shadow::page_delta(address, MIXED));
+        let cell = address.wrapping_add(if word.varying_bytes() == 0 { delta } else { MIXED });
+        if SHIFT != LINE_SHIFT {
+            filter.admit_lightly(unit, SHIFT, delta);
+            return cell;
+        }
+        if self.queued > QUEUED_MISSES - Word::MOST_LINES {
+            self.settle();
+        }
+        let counted = select_unpredictable(cell & MIXED == 0, record.cast::<u8>(), entry.cast());
+        let miss = Miss { line: unit, count: counted.wrapping_add(offset_of!(LargeAccess, ll_misses)) };
+        let (slot, mut misses) = self.touch(filter, miss);
+        filter.entry(unit).values.store(slot, Relaxed);
         filter.admit_lightly(unit, SHIFT, delta);
-        if SHIFT == LINE_SHIFT && last > unit {
-            self.touch_more(filter, miss, last, &mut entry.word);
+        if address % (1 << LINE_SHIFT) >= word.room_in_line() {
+            misses += self.touch_more(filter, miss, (address + word.bytes() - 1) >> LINE_SHIFT);
         }
-        own_delta
+        self.misses += misses;
+        // SAFETY: as above.
+        unsafe { *own = word.with_l1_misses(misses) };
+        cell
     }
 
-    /// Returns the line's slot.
+    /// Returns the line's slot, and one if it missed.
     #[inline(always)]
-    fn touch(&mut self, filter: &Filter, miss: Miss, word: &mut Word) -> u64 {
+    fn touch(&mut self, filter: &Filter, miss: Miss) -> (u64, u64) {
         let (slot, missed) = self.first_level.touch(miss.line, filter);
         if missed {
             LastLevel::of::<true>(miss.line);
             self.queue[self.queued % QUEUED_MISSES] = miss;
             self.queued += 1;
-            word.add_misses(true, false);
         }
-        slot
+        (slot, missed.into())
+    }
+
+    /// Returns how many of the lines after the first missed.
+    #[inline(never)]
+    fn touch_more(&mut self, filter: &Filter, first: Miss, last: u64) -> u64 {
+        (first.line + 1..last + 1).map(|line| self.touch(filter, Miss { line, ..first }).1).sum()
     }
 
     #[inline(never)]
-    fn touch_more(&mut self, filter: &Filter, first: Miss, last: u64, word: &mut Word) {
-        (first.line + 1..last + 1).for_each(|line| _ = self.touch(filter, Miss { line, ..first }, word));
-    }
-
-    #[inline(never)]
-    fn settle(&mut self, entries: &mut [Entry], records: &mut Records) {
-        for &Miss { line, position, record } in &self.queue[..core::mem::take(&mut self.queued)] {
-            if LastLevel::of::<true>(line).touch() {
-                entries[position as usize].word.add_misses(false, true);
-                records.get_mut(record as usize).into_iter().for_each(|record| record.ll_misses += 1);
-            }
+    fn settle(&mut self) {
+        for &Miss { line, count } in &self.queue[..core::mem::take(&mut self.queued)] {
+            // SAFETY: the promise of `admit`'s caller.
+            unsafe { *count += u8::from(LastLevel::of::<true>(line).touch()) };
         }
     }
 }
 
 impl Batch {
-    /// Relays the entries whose cells the filter gives, and lists the others. Returns how many missed the first level.
-    /// `SHIFT` is that of the filter's units.
+    /// Relays the entries whose cells the filter gives, and lists the others. `SHIFT` is that of the filter's units.
     #[inline(never)]
-    fn sift<const SHIFT: u32>(&mut self, filter: &Filter, entries: &mut [Entry], out: &mut Outbox<LargeAccess>) -> u64 {
-        let (records, mut mixed, mut misses) = (&mut *out.records, 0, 0);
-        for position in 0..entries.len() {
-            let Entry { address, mut word } = entries[position];
-            let unit = filter.entry(address >> SHIFT);
-            let room = if SHIFT == LINE_SHIFT { word.room_in_line() } else { PAGE * word.room_in_line().min(1) };
-            let delta = if address.wrapping_sub(unit.start.load(Relaxed)) < room {
-                if SHIFT == LINE_SHIFT {
-                    self.model.first_level.note_use(unit.values.load(Relaxed));
-                }
-                unit.delta.load(Relaxed)
-            } else {
-                core::hint::cold_path();
-                if self.model.queued > QUEUED_MISSES - Word::MOST_LINES {
-                    self.model.settle(entries, records);
-                }
-                let entry = &mut entries[position];
-                let delta = match shadow::covers(address) {
-                    true => self.model.admit::<SHIFT>(filter, entry, position, position - mixed),
-                    false => MIXED.wrapping_sub(address),
+    fn sift<const SHIFT: u32>(&mut self, filter: &Filter, entries: &mut [Entry], out: &mut Outbox<LargeAccess>) {
+        let (records, mixed) = (out.records.as_mut_ptr(), self.mixed.as_mut_ptr());
+        let (mut record, mut listed, Range { start: mut entry, end }) = (records, mixed, entries.as_mut_ptr_range());
+        // SAFETY: each entry adds to one of two lists, which are as long as the log. The queue is settled at the end.
+        unsafe {
+            while entry != end {
+                let Entry { address, mut word } = *entry;
+                let unit = filter.entry(address >> SHIFT);
+                let room = if SHIFT == LINE_SHIFT { word.room_in_line() } else { PAGE * word.room_in_line().min(1) };
+                let cell = if address.wrapping_sub(unit.start.load(Relaxed)) < room {
+                    if SHIFT == LINE_SHIFT {
+                        self.model.first_level.note_use(unit.values.load(Relaxed));
+                    }
+                    address.wrapping_add(unit.delta.load(Relaxed))
+                } else {
+                    core::hint::cold_path();
+                    let cell = self.model.admit::<SHIFT>(filter, entry, record);
+                    word = (*entry).word;
+                    cell
                 };
-                word = entry.word;
-                misses += word.counts().l1_misses;
-                delta
-            };
-            let cell = address.wrapping_add(delta);
-            // SAFETY: the two indexes add up to the position, which is in the log.
-            let (record, listed) =
-                unsafe { (records.get_unchecked_mut(position - mixed), self.mixed.get_unchecked_mut(mixed)) };
-            // Both are stored, and only one list grows.
-            (*record, *listed) = (word.at(cell), position as u16);
-            mixed += usize::from(cell & MIXED != 0);
-            arch::prefetch_to_write(core::ptr::from_mut(record) as u64 + BYTES_AHEAD);
+                // Both are stored, and only one list grows.
+                (*record, *listed) = (word.at(cell), entry);
+                arch::prefetch_to_write(record as u64 + BYTES_AHEAD);
+                let is_mixed = usize::from(cell & MIXED != 0);
+                (record, listed, entry) = (record.add(1).sub(is_mixed), listed.add(is_mixed), entry.add(1));
+            }
+            (self.mixed_len, out.len) = (listed.offset_from_unsigned(mixed), record.offset_from_unsigned(records));
         }
-        (self.mixed_len, out.len) = (mixed, entries.len() - mixed);
-        misses
+        self.model.settle();
     }
 
     /// Lists the entries that `light` mode wants, which are few. It has no filter.
     #[inline(never)]
-    fn choose(&mut self, entries: &[Entry]) {
+    fn choose(&mut self, entries: &mut [Entry]) {
         let mut mixed = 0;
-        for (position, entry) in (0..).zip(entries) {
-            self.mixed[mixed] = position;
-            mixed += usize::from(heat::wants(entry.word.site()));
+        for entry in entries {
+            let is_wanted = heat::wants(entry.word.site()) & shadow::covers(entry.address);
+            self.mixed[mixed] = entry;
+            mixed += usize::from(is_wanted);
         }
         self.mixed_len = mixed;
     }
 
-    /// Relays the listed entries. The few whose width varies are counted here instead.
+    /// Relays the listed entries.
     #[inline(never)]
-    fn look_up(
-        &self,
-        thread: &mut Thread,
-        entries: &[Entry],
-        large: &mut Outbox<LargeAccess>,
-        small: &mut Outbox<SmallAccess>,
-    ) {
-        let listed = self.mixed[..self.mixed_len].iter().map(|&position| entries[usize::from(position)]);
-        for Entry { address, word } in listed.filter(|entry| shadow::covers(entry.address)) {
-            let leaf = shadow::leaf(address);
-            let (value, counts @ Counts { l1_misses, ll_misses, .. }) = (leaf.value(address), word.counts());
-            if word.varying_bytes() != 0 {
-                core::hint::cold_path();
-                general::add(thread, word.access(), address, word.varying_bytes(), value, counts);
-            } else if value & SMALL != 0 {
-                arch::prefetch_to_write(small.records.as_ptr().wrapping_add(small.len) as u64 + BYTES_AHEAD);
-                small.push(SmallAccess::new(word.access().key(address, value), l1_misses, ll_misses));
+    fn look_up(&self, thread: &mut Thread, large: &mut Outbox<LargeAccess>, small: &mut Outbox<SmallAccess>) {
+        let mut len = 0;
+        for &entry in &self.mixed[..self.mixed_len] {
+            // SAFETY: the list is of this batch.
+            let entry @ Entry { address, word } = unsafe { *entry };
+            let value = shadow::leaf(address).value(address);
+            if (value & SMALL != 0) & (word.varying_bytes() == 0) {
+                let (Counts { l1_misses, ll_misses, .. }, record) =
+                    (word.counts(), &mut small.records[len % MOST_ENTRIES]);
+                *record = SmallAccess::new(word.access().key(address, value), l1_misses, ll_misses);
+                arch::prefetch_to_write(core::ptr::from_mut(record) as u64 + BYTES_AHEAD);
+                len += 1;
             } else {
-                thread.block.public.filter.complete(address, leaf);
-                large.push(word.at(shadow::cell(value, address)));
+                count_other(thread, entry, value, large);
             }
         }
+        small.len = len;
+    }
+}
+
+/// Relays a listed entry whose object is large. The few whose width varies are counted here instead.
+#[inline(never)]
+fn count_other(thread: &mut Thread, Entry { address, word }: Entry, value: u32, large: &mut Outbox<LargeAccess>) {
+    if word.varying_bytes() != 0 {
+        general::add(thread, word.access(), address, word.varying_bytes(), value, word.counts());
+    } else {
+        thread.block.public.filter.complete(address, shadow::leaf(address));
+        large.push(word.at(shadow::cell(value, address)));
     }
 }

@@ -28,6 +28,7 @@ static mut ENTRIES: [Entry; MOST_ENTRIES] = [Entry::EMPTY; _];
 /// The address of the next entry.
 pub static CURSOR: AtomicU64 = AtomicU64::new(0);
 
+/// It is laid out as a [`LargeAccess`] is.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 pub struct Entry {
@@ -91,8 +92,8 @@ impl Word {
     }
 
     #[inline(always)]
-    pub fn add_misses(&mut self, first_level: bool, last_level: bool) {
-        self.0 += u64::from(first_level) << 48 | u64::from(last_level) << 56;
+    pub fn with_l1_misses(self, misses: u64) -> Self {
+        Self(self.0 | misses << 48)
     }
 
     #[inline(always)]

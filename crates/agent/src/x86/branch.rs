@@ -97,9 +97,11 @@ impl Translator<'_> {
     }
 
     /// Emits a branch to a stub that finds its target, until the code cache points it at the target itself.
-    pub fn link(&mut self, opcode: &[u8], target: Location, landing: Landing) {
+    pub fn link<const N: usize>(&mut self, opcode: &[u8; N], target: Location, landing: Landing) {
         let straddle = (self.hot.here + opcode.len() as u64).wrapping_neg() % 16;
-        self.hot.pad(if straddle < 4 { straddle } else { 0 });
+        if straddle < 4 {
+            self.hot.pad(straddle);
+        }
         let branch = self.hot.branch(opcode);
         let stub = match landing {
             Landing::Check => lookup::check(&mut self.cold, target),

@@ -32,22 +32,26 @@ pub fn block(source: &Source) -> Vec<Decoded> {
         if pc != source.pc && (pc >= source.stop || source.from(pc).starts_with(CLIENT_REQUEST)) {
             break;
         }
-        let instruction = decoder.decode();
+        let Decoded { instruction, .. } = block.push_mut(Decoded { instruction: Instruction::new(), flags_live: true });
+        decoder.decode_out(instruction);
         if decoder.last_error() == DecoderError::NoMoreBytes {
+            block.pop();
             break;
         }
-        block.push(Decoded { instruction, flags_live: true });
-        if ends_block(&instruction, source) {
+        if ends_block(instruction, source) {
             break;
         }
     }
     let mut live = block.last().map_or(STATUS, |last| live_after(source, &last.instruction));
-    for Decoded { instruction, flags_live } in block.iter_mut().rev() {
+    let mut earlier = &mut block[..];
+    while let [before @ .., Decoded { instruction, flags_live }] = earlier {
         if instruction.flow_control() == FlowControl::ConditionalBranch && live != STATUS {
-            live |= live_at(source, instruction.near_branch_target());
+            // Most branches come right after a comparison, which makes it idle to read their targets.
+            let is_idle = before.last().is_some_and(|before| killed(&before.instruction) & STATUS == STATUS);
+            live |= if is_idle { STATUS } else { live_at(source, instruction.near_branch_target()) };
         }
         live = live & !killed(instruction) | instruction.rflags_read() & STATUS;
-        *flags_live = live != 0;
+        (*flags_live, earlier) = (live != 0, before);
     }
     block
 }

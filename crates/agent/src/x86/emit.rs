@@ -107,16 +107,30 @@ impl Emitter {
         self.here += bytes.len() as u64;
     }
 
+    /// Copies the instruction of this length that some code starts with.
+    #[inline(always)]
+    pub fn instruction(&mut self, code: &[u8], len: usize) {
+        let end = self.here + len as u64;
+        // A copy of a fixed size has no branch to guess, and whatever comes next overwrites the excess.
+        match code.first_chunk::<16>() {
+            Some(longer) => self.bytes(longer),
+            None => self.bytes(&code[..len]),
+        }
+        self.here = end;
+    }
+
+    #[inline(always)]
     fn long(&mut self, value: i32) {
         self.bytes(&value.to_le_bytes());
     }
 
     /// An instruction with a ModRM byte. `trailing` is the size of an immediate that follows.
+    #[inline(always)]
     fn encode(&mut self, size: Size, opcode: &[u8], field: Register, place: Place, trailing: u64) {
         let (base, index) = match place {
             Place::Register(number) => (number, 0),
             Place::Memory { segment, base, index, .. } => {
-                self.bytes(segment.as_slice());
+                segment.into_iter().for_each(|prefix| self.bytes(&[prefix]));
                 (base.unwrap_or(0), index.map_or(0, |(number, _)| number))
             }
             Place::Near(_) => (0, 0),
@@ -156,14 +170,17 @@ impl Emitter {
         }
     }
 
+    #[inline(always)]
     pub fn quad(&mut self, opcode: &[u8], register: Register, place: Place) {
         self.encode(Size::Quad, opcode, register, place, 0);
     }
 
+    #[inline(always)]
     pub fn long_op(&mut self, opcode: &[u8], register: Register, place: Place) {
         self.encode(Size::Long, opcode, register, place, 0);
     }
 
+    #[inline(always)]
     pub fn arithmetic(&mut self, size: Size, operation: Arithmetic, place: Place, value: i32) {
         if let Ok(small) = i8::try_from(value) {
             self.encode(size, &[0x83], operation as usize, place, 1);
@@ -182,16 +199,19 @@ impl Emitter {
     }
 
     /// The same, always with all eight bytes.
+    #[inline(always)]
     pub fn wide_constant(&mut self, register: Register, value: u64) {
         self.bytes(&[0x48 | (register >> 3) as u8, 0xb8 | (register & 7) as u8]);
         self.bytes(&value.to_le_bytes());
     }
 
+    #[inline(always)]
     pub fn store_long(&mut self, place: Place, value: u32) {
         self.encode(Size::Long, &[0xc7], 0, place, 4);
         self.long(value as i32);
     }
 
+    #[inline(always)]
     pub fn store_quad(&mut self, place: Place, value: i32) {
         self.encode(Size::Quad, &[0xc7], 0, place, 4);
         self.long(value);
@@ -255,6 +275,7 @@ impl Emitter {
     }
 
     /// A branch with this opcode and a 32-bit displacement.
+    #[inline(always)]
     pub fn branch(&mut self, opcode: &[u8]) -> Unbound {
         self.bytes(opcode);
         self.long(0);

@@ -11,7 +11,8 @@ use crate::segment;
 use alloc::vec::Vec;
 use core::mem::offset_of;
 use iced_x86::{
-    Code, Instruction, InstructionInfoFactory, InstructionInfoOptions, Mnemonic, OpAccess, OpKind, Register as Named,
+    Code, Instruction, InstructionInfo, InstructionInfoFactory, InstructionInfoOptions, Mnemonic, OpAccess, OpKind,
+    Register as Named, UsedRegister,
 };
 use memops_wire::HookKind;
 
@@ -144,8 +145,10 @@ impl Translator<'_> {
     /// Returns whether the next instruction can follow.
     fn instruction(&mut self, decoded: &Decoded, rest: &[Decoded], factory: &mut InstructionInfoFactory) -> bool {
         let instruction = &decoded.instruction;
-        let info = factory.info_options(instruction, InstructionInfoOptions::NO_MEMORY_USAGE);
-        if !self.source.bare {
+        let info = names_memory_or_borrowed(instruction)
+            .then(|| factory.info_options(instruction, InstructionInfoOptions::NO_MEMORY_USAGE));
+        let counted = info.filter(|_| !self.source.bare);
+        if let Some(info) = counted {
             self.count_before(decoded, info, rest);
         }
         if let Some(goes_on) = self.branch(instruction) {
@@ -156,8 +159,8 @@ impl Translator<'_> {
             Code::Cpuid => self.exit(Exit::Cpuid, instruction.next_ip()),
             _ if is_unsupported(instruction) => self.invalid(instruction),
             _ => {
-                self.ordinary(instruction, info);
-                if !self.source.bare {
+                self.ordinary(instruction, info.map_or(&[], InstructionInfo::used_registers));
+                if let Some(info) = counted {
                     self.count_after(instruction, info);
                 }
                 return true;
@@ -166,9 +169,9 @@ impl Translator<'_> {
         false
     }
 
-    fn ordinary(&mut self, instruction: &Instruction, info: &iced_x86::InstructionInfo) {
+    fn ordinary(&mut self, instruction: &Instruction, registers: &[UsedRegister]) {
         let (mut read, mut written) = ([false; 3], [false; 3]);
-        for used in info.used_registers() {
+        for used in registers {
             if let Some(index) = borrowed_index(used.register()) {
                 // These leave their destination as it was when the source is zero, on some processors.
                 let keeps =
@@ -180,7 +183,7 @@ impl Translator<'_> {
         if !self.segment_base(instruction) && !self.string_behind_gs(instruction) && !self.relocated(instruction, read)
         {
             self.load_all(read);
-            self.hot.bytes(&self.source.from(instruction.ip())[..instruction.len()]);
+            self.hot.instruction(self.source.from(instruction.ip()), instruction.len());
         }
         for index in (0..3).filter(|&index| written[index]) {
             self.hot.quad(op::STORE, BORROWED[index], slot(BORROWED[index]));
@@ -286,6 +289,14 @@ impl Translator<'_> {
 
 pub fn borrowed_index(register: Named) -> Option<usize> {
     register.is_gpr().then(|| register.full_register().number().wrapping_sub(R9)).filter(|&index| index < 3)
+}
+
+/// Any other instruction needs no closer look. Only `syscall` uses a borrowed register without naming it.
+fn names_memory_or_borrowed(instruction: &Instruction) -> bool {
+    // The kinds of memory operand come last.
+    let is_memory = |index| instruction.op_kind(index) >= OpKind::MemorySegSI;
+    (0..instruction.op_count())
+        .any(|index| is_memory(index) || borrowed_index(instruction.op_register(index)).is_some())
 }
 
 /// Invalid instructions, and those that would leave the cache or take `%gs` away: far transfers and segment loads.
