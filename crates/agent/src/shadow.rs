@@ -10,6 +10,7 @@ use crate::{arch, memory, segment, sharing, thread};
 use alloc::alloc::{Layout, alloc_zeroed};
 use alloc::vec::Vec;
 use core::hint::select_unpredictable;
+use core::mem::offset_of;
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
@@ -150,15 +151,26 @@ pub fn leaf(address: u64) -> &'static Leaf {
     leaf_of(entry(address))
 }
 
-/// The delta of an address whose page shares its leaf. For any other it starts to fetch the value, and returns `otherwise`.
+/// The delta of an address whose page shares its leaf. For any other it starts to fetch the value, and returns what
+/// turns the page's addresses into their *places* for [`value_at`], which have `mark` in their top bit.
 #[inline(always)]
-pub fn page_delta(address: u64, otherwise: u64) -> u64 {
+pub fn page_delta(address: u64, mark: u64) -> u64 {
     let entry = entry(address);
     let leaf = select_unpredictable(entry == 0, &raw const EMPTY, (entry & !UNIFORM) as *const Leaf);
     arch::prefetch(leaf as u64 + (granule(address) * size_of::<u32>()) as u64);
     // SAFETY: as in `leaf_of`.
     let shared = unsafe { &*select_unpredictable(entry & UNIFORM == 0, &raw const EMPTY, leaf) };
-    select_unpredictable((entry != 0) & (entry & UNIFORM == 0), otherwise, extent(shared.value(0)).delta)
+    let to_place = (mark + 2 * entry).wrapping_sub(address / PAGE * PAGE);
+    select_unpredictable((entry != 0) & (entry & UNIFORM == 0), to_place, extent(shared.value(0)).delta)
+}
+
+/// # Safety
+/// The place was made with a [`page_delta`]. It is twice the address of the value, apart from its lowest bits.
+#[inline(always)]
+pub unsafe fn value_at(place: u64) -> u32 {
+    const { assert!(GRANULE == 2 * size_of::<u32>() as u64 && offset_of!(Leaf, values) == 0) };
+    // SAFETY: the caller's promise, and leaves stay leaves for good.
+    unsafe { &*((place << 1 >> 2 & !3) as *const AtomicU32) }.load(Relaxed)
 }
 
 /// The pages around one that share its leaf, within bounds that include it. `None` if the leaf is its own.

@@ -23,10 +23,7 @@ pub struct Header {
     pub losses: AtomicU32,
     /// How many forks lie between the `exec` and this process.
     pub generation: AtomicU32,
-    /// Nonzero when the log has ended in this process, so that its rings can be freed.
-    pub rings_closed: AtomicU32,
-    pub large_ring: Ring,
-    pub small_ring: Ring,
+    pub ring: Ring,
     pub mailbox: Mailbox,
 }
 
@@ -121,9 +118,8 @@ tables! {
     /// Each thread's memos are a run of these.
     memos: Memo = 15,
     memo_uses: MemoUse = 1,
-    /// These two go by their [`Ring`]s, and have no length.
-    large: LargeAccess = 5,
-    small: SmallAccess = 3,
+    /// This goes by the [`Ring`], and has no length.
+    relayed: Relayed = 8,
     heap_stats: HeapStats = 24,
     points: Point = 24,
     lattices: Lattice = 32,

@@ -2,7 +2,7 @@
 //!
 //! Each process has one segment of shared memory: a [`Header`], then the tables that it describes. The agent appends
 //! a record first and raises the table's length after, so the recorder reads whole records whenever the process dies.
-//! Two tables are [`Ring`]s instead.
+//! One table is a [`Ring`] instead.
 //! The program can overwrite any of this by accident, so the recorder checks every index that it reads.
 
 #![no_std]

@@ -10,30 +10,33 @@ use super::relay::Outbox;
 use super::{Access, Filter, ONCE, exact, general, heat, models_cache};
 use crate::sync::Mutex;
 use crate::thread::Thread;
-use crate::{arch, segment, shadow};
-use core::hint::select_unpredictable;
-use core::mem::offset_of;
-use core::ops::Range;
+use crate::{arch, shadow};
+use core::mem::{offset_of, take};
 use core::ptr::null_mut;
 use core::sync::atomic::Ordering::Relaxed;
-use memops_wire::{Counts, LargeAccess, PAGE, SmallAccess, shadow::SMALL};
+use memops_wire::{PAGE, Relayed, shadow::SMALL};
 
 const QUEUED_MISSES: usize = 128;
-/// The recorder's core has had the lines of the rings last, so they are fetched this far ahead.
+/// The recorder's core has had the lines of the ring last, so they are fetched this far ahead.
 const BYTES_AHEAD: u64 = 2048;
 
 static BATCH: Mutex<Batch> = Mutex::new(Batch {
     model: Model { first_level: Clock::EMPTY, queue: [Miss { line: 0, count: null_mut() }; _], queued: 0, misses: 0 },
-    mixed: [null_mut(); _],
-    mixed_len: 0,
+    mixed: Positions::EMPTY,
+    varying: Positions::EMPTY,
 });
 
-/// Its pointers lead to the entries and the records of the batch that is being counted.
 struct Batch {
     model: Model,
-    /// The entries that have no cell yet.
-    mixed: [*mut Entry; MOST_ENTRIES],
-    mixed_len: usize,
+    /// The entries whose records have no cell yet, but the [place of their value](shadow::page_delta).
+    mixed: Positions,
+    /// Those whose width varies, which are not relayed.
+    varying: Positions,
+}
+
+struct Positions {
+    all: [u16; MOST_ENTRIES],
+    len: usize,
 }
 
 struct Model {
@@ -48,28 +51,29 @@ struct Model {
 #[derive(Clone, Copy)]
 struct Miss {
     line: u64,
-    /// The misses of the last level in its record, or in its entry if that has no record yet.
+    /// Where its record or its entry has the misses of the last level.
     count: *mut u8,
 }
 
 #[inline(never)]
 pub fn count(thread: &mut Thread, entries: &mut [Entry]) {
-    let (batch, filter, header) = (&mut *BATCH.lock(), &thread.block.public.filter, segment::header());
-    // SAFETY: only the holder of the batch has outboxes.
-    let (mut large, mut small) = unsafe {
-        (Outbox::new(&header.large_ring, &header.tables.large), Outbox::new(&header.small_ring, &header.tables.small))
-    };
+    let (batch, filter) = (&mut *BATCH.lock(), &thread.block.public.filter);
+    // SAFETY: only the holder of the batch has an outbox.
+    let outbox = unsafe { Outbox::new() };
     if !exact() {
-        batch.choose(entries);
-    } else if models_cache() {
-        batch.sift::<LINE_SHIFT>(filter, entries, &mut large);
-        trace(thread, entries, core::mem::take(&mut batch.model.misses));
-    } else {
-        batch.sift::<{ PAGE.ilog2() }>(filter, entries, &mut large);
+        let count = batch.choose(thread, entries, outbox.0);
+        return outbox.send(count);
     }
-    batch.look_up(thread, &mut large, &mut small);
-    large.send();
-    small.send();
+    let records = &mut outbox.0[..entries.len()];
+    if models_cache() {
+        batch.sift::<LINE_SHIFT>(filter, entries, records);
+        trace(thread, entries, take(&mut batch.model.misses));
+    } else {
+        batch.sift::<{ PAGE.ilog2() }>(filter, entries, records);
+    }
+    look_up(filter, batch.mixed.drain(), entries, records);
+    batch.varying.drain().for_each(|position| count_varying(thread, entries[position]));
+    outbox.send(entries.len());
 }
 
 /// Counts an access that is too long for an entry.
@@ -107,43 +111,23 @@ fn trace(thread: &mut Thread, entries: &[Entry], misses: u64) {
     }
 }
 
-impl Model {
-    /// Takes an access that the filter does not cover. Returns its cell, which is mixed if its width varies.
-    ///
-    /// # Safety
-    /// Both pointers stay valid until the queue is settled.
-    #[inline(never)]
-    unsafe fn admit<const SHIFT: u32>(&mut self, filter: &Filter, entry: *mut Entry, record: *mut LargeAccess) -> u64 {
-        // SAFETY: the caller's promise.
-        let (Entry { address, word }, own) = unsafe { (*entry, &raw mut (*entry).word) };
-        if !shadow::covers(address) {
-            // SAFETY: as above.
-            unsafe { *entry = Entry::EMPTY };
-            return 0;
-        }
-        let (unit, delta) = (address >> SHIFT, shadow::page_delta(address, MIXED));
-        let cell = address.wrapping_add(if word.varying_bytes() == 0 { delta } else { MIXED });
-        if SHIFT != LINE_SHIFT {
-            filter.admit_lightly(unit, SHIFT, delta);
-            return cell;
-        }
-        if self.queued > QUEUED_MISSES - Word::MOST_LINES {
-            self.settle();
-        }
-        let counted = select_unpredictable(cell & MIXED == 0, record.cast::<u8>(), entry.cast());
-        let miss = Miss { line: unit, count: counted.wrapping_add(offset_of!(LargeAccess, ll_misses)) };
-        let (slot, mut misses) = self.touch(filter, miss);
-        filter.entry(unit).values.store(slot, Relaxed);
-        filter.admit_lightly(unit, SHIFT, delta);
-        if address % (1 << LINE_SHIFT) >= word.room_in_line() {
-            misses += self.touch_more(filter, miss, (address + word.bytes() - 1) >> LINE_SHIFT);
-        }
-        self.misses += misses;
-        // SAFETY: as above.
-        unsafe { *own = word.with_l1_misses(misses) };
-        cell
+impl Positions {
+    const EMPTY: Self = Self { all: [0; _], len: 0 };
+
+    /// It is stored either way, which leaves no branch to guess.
+    #[inline(always)]
+    fn push_if(&mut self, is_wanted: bool, position: usize) {
+        self.all[self.len % MOST_ENTRIES] = position as u16;
+        self.len += usize::from(is_wanted);
     }
 
+    #[inline(always)]
+    fn drain(&mut self) -> impl Iterator<Item = usize> {
+        self.all[..take(&mut self.len)].iter().map(|&position| position.into())
+    }
+}
+
+impl Model {
     /// Returns the line's slot, and one if it missed.
     #[inline(always)]
     fn touch(&mut self, filter: &Filter, miss: Miss) -> (u64, u64) {
@@ -165,87 +149,136 @@ impl Model {
     #[inline(never)]
     fn settle(&mut self) {
         for &Miss { line, count } in &self.queue[..core::mem::take(&mut self.queued)] {
-            // SAFETY: the promise of `admit`'s caller.
+            // SAFETY: the promise of the caller of [`Batch::admit`].
             unsafe { *count += u8::from(LastLevel::of::<true>(line).touch()) };
         }
     }
 }
 
 impl Batch {
-    /// Relays the entries whose cells the filter gives, and lists the others. `SHIFT` is that of the filter's units.
+    /// Gives each entry its record, by the filter. `SHIFT` is that of the filter's units.
     #[inline(never)]
-    fn sift<const SHIFT: u32>(&mut self, filter: &Filter, entries: &mut [Entry], out: &mut Outbox<LargeAccess>) {
-        let (records, mixed) = (out.records.as_mut_ptr(), self.mixed.as_mut_ptr());
-        let (mut record, mut listed, Range { start: mut entry, end }) = (records, mixed, entries.as_mut_ptr_range());
-        // SAFETY: each entry adds to one of two lists, which are as long as the log. The queue is settled at the end.
-        unsafe {
-            while entry != end {
-                let Entry { address, mut word } = *entry;
+    fn sift<const SHIFT: u32>(&mut self, filter: &Filter, entries: &mut [Entry], records: &mut [Relayed]) {
+        let (count, mut mixed) = (entries.len().min(records.len()).min(MOST_ENTRIES), 0);
+        let (entries, records) = (entries.as_mut_ptr(), records.as_mut_ptr());
+        for position in 0..count {
+            // SAFETY: the position is in both slices, `mixed` is no higher, and the queue is settled at the end.
+            unsafe {
+                let (entry, record) = (entries.add(position), records.add(position));
+                let Entry { address, word } = *entry;
                 let unit = filter.entry(address >> SHIFT);
                 let room = if SHIFT == LINE_SHIFT { word.room_in_line() } else { PAGE * word.room_in_line().min(1) };
-                let cell = if address.wrapping_sub(unit.start.load(Relaxed)) < room {
+                let relayed @ Relayed { cell, .. } = if address.wrapping_sub(unit.start.load(Relaxed)) < room {
                     if SHIFT == LINE_SHIFT {
                         self.model.first_level.note_use(unit.values.load(Relaxed));
                     }
-                    address.wrapping_add(unit.delta.load(Relaxed))
+                    word.at(address.wrapping_add(unit.delta.load(Relaxed)))
                 } else {
                     core::hint::cold_path();
-                    let cell = self.model.admit::<SHIFT>(filter, entry, record);
-                    word = (*entry).word;
-                    cell
+                    let (cell, tag) = self.admit::<SHIFT>(filter, position, entry, record);
+                    Relayed { cell, tag }
                 };
-                // Both are stored, and only one list grows.
-                (*record, *listed) = (word.at(cell), entry);
+                *record = relayed;
                 arch::prefetch_to_write(record as u64 + BYTES_AHEAD);
-                let is_mixed = usize::from(cell & MIXED != 0);
-                (record, listed, entry) = (record.add(1).sub(is_mixed), listed.add(is_mixed), entry.add(1));
+                *self.mixed.all.get_unchecked_mut(mixed) = position as u16;
+                mixed += usize::from(cell & MIXED != 0);
             }
-            (self.mixed_len, out.len) = (listed.offset_from_unsigned(mixed), record.offset_from_unsigned(records));
         }
+        self.mixed.len = mixed;
         self.model.settle();
     }
 
-    /// Lists the entries that `light` mode wants, which are few. It has no filter.
+    /// Takes an access that the filter does not cover, and returns the cell and the tag for its record.
+    ///
+    /// # Safety
+    /// Both pointers stay valid until the queue is settled.
     #[inline(never)]
-    fn choose(&mut self, entries: &mut [Entry]) {
-        let mut mixed = 0;
-        for entry in entries {
-            let is_wanted = heat::wants(entry.word.site()) & shadow::covers(entry.address);
-            self.mixed[mixed] = entry;
-            mixed += usize::from(is_wanted);
+    unsafe fn admit<const SHIFT: u32>(
+        &mut self,
+        filter: &Filter,
+        position: usize,
+        entry: *mut Entry,
+        record: *mut Relayed,
+    ) -> (u64, u32) {
+        // SAFETY: the caller's promise.
+        let (Entry { address, word }, own) = unsafe { (*entry, &raw mut (*entry).word) };
+        if !shadow::covers(address) {
+            return (0, 0);
         }
-        self.mixed_len = mixed;
+        let (model, unit, delta) = (&mut self.model, address >> SHIFT, shadow::page_delta(address, MIXED));
+        let (varies, mut misses) = (word.varying_bytes() != 0, 0);
+        if SHIFT == LINE_SHIFT {
+            if model.queued > QUEUED_MISSES - Word::MOST_LINES {
+                model.settle();
+            }
+            let in_record = record.cast::<u8>().wrapping_add(offset_of!(Relayed, tag));
+            let miss = Miss { line: unit, count: if varies { Word::ll_misses(own) } else { in_record } };
+            let slot;
+            (slot, misses) = model.touch(filter, miss);
+            filter.entry(unit).values.store(slot, Relaxed);
+            filter.admit_lightly(unit, SHIFT, delta);
+            if address % (1 << LINE_SHIFT) >= word.room_in_line() {
+                misses += model.touch_more(filter, miss, (address + word.bytes() - 1) >> LINE_SHIFT);
+            }
+            model.misses += misses;
+            // SAFETY: as above.
+            unsafe { *own = word.with_l1_misses(misses) };
+        } else {
+            filter.admit_lightly(unit, SHIFT, delta);
+        }
+        if varies {
+            self.varying.push_if(true, position);
+            return (0, 0);
+        }
+        let Relayed { cell, tag } = Relayed::new(word.site(), address.wrapping_add(delta), [misses, 0]);
+        (cell, tag)
     }
 
-    /// Relays the listed entries.
+    /// Makes records of the entries that `light` mode wants, which are few, and returns how many. It has no filter.
     #[inline(never)]
-    fn look_up(&self, thread: &mut Thread, large: &mut Outbox<LargeAccess>, small: &mut Outbox<SmallAccess>) {
-        let mut len = 0;
-        for &entry in &self.mixed[..self.mixed_len] {
-            // SAFETY: the list is of this batch.
-            let entry @ Entry { address, word } = unsafe { *entry };
-            let value = shadow::leaf(address).value(address);
-            if (value & SMALL != 0) & (word.varying_bytes() == 0) {
-                let (Counts { l1_misses, ll_misses, .. }, record) =
-                    (word.counts(), &mut small.records[len % MOST_ENTRIES]);
-                *record = SmallAccess::new(word.access().key(address, value), l1_misses, ll_misses);
-                arch::prefetch_to_write(core::ptr::from_mut(record) as u64 + BYTES_AHEAD);
-                len += 1;
+    fn choose(&mut self, thread: &mut Thread, entries: &[Entry], records: &mut [Relayed]) -> usize {
+        for (position, entry) in entries.iter().enumerate() {
+            self.mixed.push_if(heat::wants(entry.word.site()) & shadow::covers(entry.address), position);
+        }
+        let mut count = 0;
+        for entry @ Entry { address, word } in self.mixed.drain().map(|position| entries[position]) {
+            if word.varying_bytes() != 0 {
+                count_varying(thread, entry);
             } else {
-                count_other(thread, entry, value, large);
+                records[count] = word.at(relayed_cell(shadow::leaf(address).value(address), address));
+                count += 1;
             }
         }
-        small.len = len;
+        count
     }
 }
 
-/// Relays a listed entry whose object is large. The few whose width varies are counted here instead.
-#[inline(never)]
-fn count_other(thread: &mut Thread, Entry { address, word }: Entry, value: u32, large: &mut Outbox<LargeAccess>) {
-    if word.varying_bytes() != 0 {
-        general::add(thread, word.access(), address, word.varying_bytes(), value, word.counts());
-    } else {
-        thread.block.public.filter.complete(address, shadow::leaf(address));
-        large.push(word.at(shadow::cell(value, address)));
+/// For an address whose granule holds `value`.
+#[inline(always)]
+fn relayed_cell(value: u32, address: u64) -> u64 {
+    match value & SMALL {
+        0 => shadow::cell(value, address),
+        _ => Relayed::SMALL | u64::from((address as u32).wrapping_add(value)),
     }
+}
+
+/// Gives mixed records their cells.
+#[inline(never)]
+fn look_up(filter: &Filter, mixed: impl Iterator<Item = usize>, entries: &[Entry], records: &mut [Relayed]) {
+    for position in mixed {
+        let (address, record) = (entries[position].address, &mut records[position]);
+        // SAFETY: the filter's deltas come from `page_delta`, and only this thread writes the ring.
+        let value = unsafe { shadow::value_at(record.cell) };
+        if value & SMALL == 0 {
+            core::hint::cold_path();
+            filter.complete(address);
+        }
+        record.cell = relayed_cell(value, address);
+    }
+}
+
+#[inline(never)]
+fn count_varying(thread: &mut Thread, Entry { address, word }: Entry) {
+    let value = shadow::leaf(address).value(address);
+    general::add(thread, word.access(), address, word.varying_bytes(), value, word.counts());
 }

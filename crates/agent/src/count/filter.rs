@@ -2,7 +2,7 @@
 //!
 //! An entry is for one *unit*: a line, or with no cache model a page.
 
-use crate::shadow::Leaf;
+use crate::shadow::{self, Leaf};
 use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
@@ -25,7 +25,7 @@ pub struct FilterEntry {
     pub start: AtomicU64,
     /// The address of the shadow's value for the first granule, or while the log is on the line's slot in its clock.
     pub values: AtomicU64,
-    /// What turns any address of the unit into its cell, or [`MIXED`].
+    /// What turns any address of the unit into its cell, or [`MIXED`]. While the log is on, see [`shadow::page_delta`].
     pub delta: AtomicU64,
     /// Each hit moves this away from `seen`. With several threads, it counts down to the next sample.
     pub countdown: AtomicU16,
@@ -106,11 +106,15 @@ impl Filter {
     }
 
     /// Gives such a unit its true delta, if it is still here.
-    pub fn complete(&self, address: u64, leaf: &Leaf) {
+    #[inline(never)]
+    pub fn complete(&self, address: u64) {
         let shift = super::filter_shift();
         let (entry, start) = (self.entry(address >> shift), address >> shift << shift);
-        if entry.start.load(Relaxed) == start && entry.delta.load(Relaxed) == MIXED {
-            entry.delta.store(leaf.common_delta(start..start + (1 << shift)).unwrap_or(MIXED), Relaxed);
+        if entry.start.load(Relaxed) == start
+            && start.wrapping_add(entry.delta.load(Relaxed)) & MIXED != 0
+            && let Some(delta) = shadow::leaf(address).common_delta(start..start + (1 << shift))
+        {
+            entry.delta.store(delta, Relaxed);
         }
     }
 

@@ -12,7 +12,7 @@ use crate::segment;
 use crate::thread::{self, Thread};
 use core::sync::atomic::Ordering::{Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
-use memops_wire::{Counts, LargeAccess, Ring, Slot};
+use memops_wire::{Counts, Relayed, Ring, Slot};
 
 const LINE: u64 = 1 << super::LINE_SHIFT;
 /// Translated code has the log drained at this many entries. It looks once in a block.
@@ -24,20 +24,15 @@ const MOST_PER_SITE: i64 = 2000;
 static ON: AtomicBool = AtomicBool::new(false);
 static BUDGET: AtomicI64 = AtomicI64::new(0);
 /// Only one thread runs while the log is on.
-static mut ENTRIES: [Entry; MOST_ENTRIES] = [Entry::EMPTY; _];
+static mut ENTRIES: [Entry; MOST_ENTRIES] = [Entry { address: 0, word: Word(0) }; _];
 /// The address of the next entry.
 pub static CURSOR: AtomicU64 = AtomicU64::new(0);
 
-/// It is laid out as a [`LargeAccess`] is.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 pub struct Entry {
     pub address: u64,
     pub word: Word,
-}
-
-impl Entry {
-    pub const EMPTY: Self = Self { address: 0, word: Word(0) };
 }
 
 /// An access. From the top: a byte for its misses in each level, two for its width if that varies, three for
@@ -59,9 +54,11 @@ impl Word {
         Some(Self(u64::from(access.site) << 8 | width))
     }
 
+    /// With no misses.
     #[inline(always)]
-    pub fn at(self, cell: u64) -> LargeAccess {
-        zerocopy::transmute!([cell, self.0])
+    pub fn at(self, cell: u64) -> Relayed {
+        const { assert!(LINE < Relayed::MISSED as u64) };
+        Relayed { cell, tag: self.0 as u32 }
     }
 
     #[inline(always)]
@@ -94,6 +91,11 @@ impl Word {
     #[inline(always)]
     pub fn with_l1_misses(self, misses: u64) -> Self {
         Self(self.0 | misses << 48)
+    }
+
+    /// The byte that has them.
+    pub fn ll_misses(word: *mut Self) -> *mut u8 {
+        word.cast::<u8>().wrapping_add(7)
     }
 
     #[inline(always)]
@@ -185,7 +187,7 @@ pub fn end(thread: &mut Thread) {
     if is_on() {
         drain(thread);
         ON.store(false, Relaxed);
-        segment::header().rings_closed.store(1, Release);
+        segment::header().ring.closed.store(1, Release);
         batch::hand_over(&mut thread.counters.l1);
         thread::running().for_each(|thread| thread.filter.clear());
         CACHE.lock().invalidate(0..u64::MAX);

@@ -1,8 +1,9 @@
 //! The recorder's counters. They are of the agent's two kinds, and have its limits.
 
 use super::lattices::Lattices;
-use super::points::Points;
-use memops_wire::{self as wire, ClassKind, LargeAccess, Loss, Slot, SmallAccess, Tables, class_of};
+use super::points::{Points, slot_of};
+use super::{CHUNK, Chunk};
+use memops_wire::{self as wire, ClassKind, Loss, Relayed, Slot, Tables, class_of};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::hash_map::Entry;
 
@@ -24,7 +25,6 @@ pub struct Counter {
     pub new_statics: Vec<u64>,
     /// By class.
     kinds: Vec<Kind>,
-    left: Vec<SmallAccess>,
 }
 
 #[derive(Clone, Default)]
@@ -57,7 +57,7 @@ enum Kind {
 impl Counter {
     /// Its limits follow those of the agent's tables, which are smaller when address space is.
     pub fn new(layout: &Tables) -> Self {
-        let (beyond_points, first_alike, first_sites, statics, new_statics, kinds, left) = Default::default();
+        let (beyond_points, first_alike, first_sites, statics, new_statics, kinds) = Default::default();
         Self {
             points: Points::new(layout.points.capacity as usize),
             lattices: Lattices::new(layout.lattices.capacity as usize),
@@ -69,7 +69,6 @@ impl Counter {
             statics,
             new_statics,
             kinds,
-            left,
         }
     }
 
@@ -108,13 +107,27 @@ impl Counter {
         self.kinds.get(class_of(cell) as usize).copied().filter(|_| (1..self.known_sites()).contains(&site))
     }
 
-    pub fn add_large(&mut self, mut accesses: &[LargeAccess]) {
+    /// Counts up to a chunk of accesses, given room to sort them in.
+    pub fn add(&mut self, accesses: &[Relayed], [large, small]: &mut [Chunk; 2]) {
+        let mut smalls = 0;
+        for (index, &access) in accesses.iter().enumerate() {
+            // Both are stored, and only one list grows.
+            (large[(index - smalls) % CHUNK], small[smalls % CHUNK]) = (access, access);
+            smalls += usize::from(access.cell & Relayed::SMALL != 0);
+        }
+        let small = &mut small[..smalls];
+        self.points.expect(small);
+        self.add_large(&large[..accesses.len() - smalls]);
+        self.points.add_at_home(small).iter().for_each(|access| self.add_slot(access));
+    }
+
+    #[inline(never)]
+    fn add_large(&mut self, mut accesses: &[Relayed]) {
         while let [access, rest @ ..] = self.lattices.add_to_last(accesses) {
             match self.kind(access.site(), access.cell) {
                 Some(Kind::SmallBlock) => {
                     let cell = class_of(access.cell) << wire::SMALL_BITS | (access.cell % wire::SMALL_BYTES) as u32;
-                    let key = u64::from(access.site()) << 32 | u64::from(cell.wrapping_add(1));
-                    self.add_slot(SmallAccess::new(key, access.l1_misses.into(), access.ll_misses.into()).slot());
+                    self.add_slot(&Relayed { cell: cell.wrapping_add(1).into(), ..*access });
                 }
                 Some(Kind::Folded) => self.lattices.add_without_offset(access),
                 Some(kind) if self.lattices.add(access) && kind == Kind::Static => self.note_static(access.cell),
@@ -124,23 +137,15 @@ impl Counter {
         }
     }
 
-    pub fn add_small(&mut self, accesses: &[SmallAccess]) {
-        let mut left = std::mem::take(&mut self.left);
-        self.points.add_at_home(accesses, &mut left);
-        left.iter().for_each(|access| self.add_slot(access.slot()));
-        self.left = left;
-    }
-
     #[inline(never)]
-    fn add_slot(&mut self, slot: Slot) {
-        let wire::Point { cell, site, .. } = slot.point();
+    fn add_slot(&mut self, access: &Relayed) {
+        let (slot, site, cell) = (slot_of(access), access.site(), wire::cell_of_small(access.cell as u32));
         let Some(kind) = self.kind(site, cell) else { return };
         match self.points.add(slot, kind == Kind::Static) {
             Some(true) if kind == Kind::Static => self.note_static(cell),
             Some(_) => {}
             None => {
-                let (l1_misses, ll_misses) = (slot.l1_misses as u8, slot.ll_misses as u8);
-                self.lattices.add_beyond_points(LargeAccess { l1_misses, ll_misses, ..LargeAccess::new(site, cell) });
+                self.lattices.add_beyond_points(Relayed { cell, ..*access });
                 if kind != Kind::Static {
                     self.add_to_histogram(site, slot.key as u32);
                 }

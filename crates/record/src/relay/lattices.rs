@@ -3,7 +3,8 @@
 //! A site's first few offsets in a class each get a lattice of their own. After those, one takes the rest, with the
 //! greatest stride that fits them all.
 
-use memops_wire::{self as wire, Counts, LargeAccess, OFFSET_BITS, SINGLE_OFFSETS, class_of};
+use super::push;
+use memops_wire::{self as wire, Counts, OFFSET_BITS, Relayed, SINGLE_OFFSETS, class_of};
 use rustc_hash::FxHashMap;
 use zerocopy::FromZeros;
 
@@ -16,7 +17,8 @@ const NO_STRIDE: u64 = 1 << OFFSET_BITS;
 #[repr(align(64))]
 struct Lattice {
     first: u64,
-    stride: u64,
+    /// The stride, above a byte with the number of its low zeros.
+    step: u64,
     /// Of the stride's odd part.
     inverse: u64,
     reach: u64,
@@ -27,33 +29,37 @@ struct Lattice {
     ll_misses: u64,
 }
 
+fn step(stride: u64) -> u64 {
+    stride << u8::BITS | u64::from(stride.trailing_zeros())
+}
+
 impl Lattice {
     fn at(first: u64) -> Self {
-        Self { first, stride: NO_STRIDE, inverse: 1, reach: 0, highest: 0, accesses: 0, l1_misses: 0, ll_misses: 0 }
+        Self { first, step: step(NO_STRIDE), inverse: 1, reach: 0, highest: 0, accesses: 0, l1_misses: 0, ll_misses: 0 }
     }
 
     /// Zero for a single offset.
     fn stride(&self) -> u64 {
-        self.stride % NO_STRIDE
+        (self.step >> u8::BITS) % NO_STRIDE
     }
 
     fn last(&self) -> u64 {
-        self.first + self.highest * self.stride
+        self.first + self.highest * self.stride()
     }
 
     /// As the agent would have it, apart from what only counting needs.
     fn record(&self, site: u32) -> wire::Lattice {
         let Self { first, accesses, l1_misses, ll_misses, .. } = *self;
         let (limit, counts) =
-            (self.highest << self.stride.trailing_zeros(), Counts { accesses, l1_misses, ll_misses, transfers: 0 });
+            (self.highest << self.step as u8, Counts { accesses, l1_misses, ll_misses, transfers: 0 });
         wire::Lattice { first, site, limit, counts, stride: self.stride(), ..FromZeros::new_zeroed() }
     }
 
     /// Counts an access, if the lattice has its cell or can be extended upwards to it.
     #[inline(always)]
-    fn add(&mut self, access: &LargeAccess) -> bool {
+    fn add(&mut self, access: &Relayed) -> bool {
         let distance = access.cell.wrapping_sub(self.first);
-        let position = distance.wrapping_mul(self.inverse).rotate_right((self.stride | NO_STRIDE).trailing_zeros());
+        let position = distance.wrapping_mul(self.inverse).rotate_right(self.step as u32);
         if position > self.highest {
             if position > self.reach {
                 return false;
@@ -61,10 +67,10 @@ impl Lattice {
             self.highest = position;
         }
         self.accesses += 1;
-        // Only a miss of the first level reaches the last.
-        if access.l1_misses != 0 {
-            self.l1_misses += u64::from(access.l1_misses);
-            self.ll_misses += u64::from(access.ll_misses);
+        if access.tag as u8 & Relayed::MISSED != 0 {
+            let [l1_misses, ll_misses] = access.misses();
+            self.l1_misses += l1_misses;
+            self.ll_misses += ll_misses;
         }
         true
     }
@@ -74,10 +80,10 @@ impl Lattice {
         let stride = wire::greatest_common_divisor(cell.abs_diff(self.first), self.stride());
         let Some(odd) = stride.checked_shr(stride.trailing_zeros()) else { return };
         let (first, last) = (self.first.min(cell), self.last().max(cell));
-        if stride != self.stride {
+        if stride != self.stride() {
             self.inverse = wire::inverse_of(odd);
         }
-        (self.first, self.stride) = (first, stride);
+        (self.first, self.step) = (first, step(stride));
         (self.highest, self.reach) = ((last - first) / stride, (!first % NO_STRIDE) / stride);
     }
 }
@@ -118,7 +124,7 @@ impl Lattices {
 
     /// Counts accesses for as long as each falls on a lattice that its site used last. Returns the rest.
     #[inline(always)]
-    pub fn add_to_last<'a>(&mut self, mut accesses: &'a [LargeAccess]) -> &'a [LargeAccess] {
+    pub fn add_to_last<'a>(&mut self, mut accesses: &'a [Relayed]) -> &'a [Relayed] {
         let (last, all) = (&self.last[..], &mut self.all[..]);
         while let [access, rest @ ..] = accesses
             && let Some(last) = last.get(access.site() as usize)
@@ -130,14 +136,14 @@ impl Lattices {
     }
 
     /// Counts an access to a large object. Returns whether that took a new lattice.
-    pub fn add(&mut self, access: &LargeAccess) -> bool {
+    pub fn add(&mut self, access: &Relayed) -> bool {
         let before = self.all.len();
         self.last[access.site() as usize][way(access.cell)] = self.count(*access, SINGLE_OFFSETS as usize);
         self.all.len() != before
     }
 
     /// The same where offsets mean nothing, as in a stack. One lattice takes the whole class.
-    pub fn add_without_offset(&mut self, access: &LargeAccess) {
+    pub fn add_without_offset(&mut self, access: &Relayed) {
         let index = self.count(*access, 0);
         let lattice = &mut self.all[index as usize];
         let start = lattice.first / NO_STRIDE * NO_STRIDE;
@@ -146,13 +152,13 @@ impl Lattices {
     }
 
     /// Counts an access to a small object, for which its site has no more points.
-    pub fn add_beyond_points(&mut self, access: LargeAccess) {
+    pub fn add_beyond_points(&mut self, access: Relayed) {
         self.count(access, 0);
     }
 
     /// Counts an access, in one of up to `singles` lattices for single offsets if it can. Returns the lattice's index.
-    fn count(&mut self, mut access: LargeAccess, singles: usize) -> u32 {
-        let key = |access: &LargeAccess| (access.site(), class_of(access.cell));
+    fn count(&mut self, mut access: Relayed, singles: usize) -> u32 {
+        let key = |access: &Relayed| (access.site(), class_of(access.cell));
         if self.all.len() >= self.most && !self.pairs.contains_key(&key(&access)) {
             (self.overflowed, access.cell) = (true, u64::from(wire::OVERFLOW_CLASS) << OFFSET_BITS);
         }
@@ -166,7 +172,7 @@ impl Lattices {
             let mut lattice = Lattice::at(access.cell);
             earlier.iter().for_each(|&single| lattice.widen(all[single as usize].first));
             *index = all.len() as u32;
-            all.push(lattice);
+            push(all, lattice);
         }
         let lattice = &mut all[*index as usize];
         if !lattice.add(&access) {

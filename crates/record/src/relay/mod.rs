@@ -11,40 +11,43 @@ pub use counter::Counted;
 use crate::harvest::Reader;
 use counter::Counter;
 use memops_sys::shared;
-use memops_wire::{Relayed, Ring, Table, Tables};
+use memops_wire::{PAGE, Relayed, Ring, Tables};
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
+use zerocopy::FromZeros;
 
 /// Few enough to stay in the processor's first level, and enough for their cache misses to overlap.
-const CHUNK: usize = 128;
+const CHUNK: usize = 256;
 /// The agent may be waiting for an answer meanwhile.
-const MOST_AT_ONCE: u32 = 8 << 10;
+const MOST_AT_ONCE: u32 = 16 << 10;
+const MOST_BYTES_MADE: u64 = 512 << 10;
+const RECORD_BYTES: u64 = size_of::<Relayed>() as u64;
 /// The recorder polls, since a thread that the agent woke would often be put on the agent's own core.
 const POLL: Duration = Duration::from_micros(700);
+
+type Chunk = [Relayed; CHUNK];
 
 #[derive(Default)]
 pub struct Relay {
     /// How long the next look can wait.
     pub pause: Duration,
-    /// `None` once the agent has closed the rings and they are empty.
+    /// `None` once the agent has closed the ring and it is empty.
     counter: Option<Counter>,
     counted: Counted,
-    large: Cursor,
-    small: Cursor,
+    /// How many records have been taken. The program could overwrite the ring's own figure.
+    taken: u32,
+    /// How many bytes of the ring have pages.
+    populated: u64,
 }
-
-/// How many records have been taken from a ring. The program could overwrite the ring's own figure.
-#[derive(Default)]
-struct Cursor(u32);
 
 impl Relay {
     pub fn new(layout: &Tables) -> Self {
         Self { pause: POLL, counter: Some(Counter::new(layout)), ..Self::default() }
     }
 
-    /// Counts some of what is in the rings.
+    /// Counts some of what is in the ring.
     pub fn take_some(&mut self, reader: &Reader) {
-        let is_closed = reader.header().rings_closed.load(Acquire) != 0;
+        let is_closed = reader.header().ring.closed.load(Acquire) != 0;
         self.pause = match self.take(reader, MOST_AT_ONCE) {
             0 => self.pause.max(POLL).saturating_mul(2),
             1..=MOST_AT_ONCE => POLL,
@@ -55,8 +58,7 @@ impl Relay {
             && let Some(counter) = self.counter.take()
         {
             self.counted = counter.finish();
-            discard(reader, &reader.layout.large);
-            discard(reader, &reader.layout.small);
+            reader.segment.discard(reader.layout.relayed.offset, ring_bytes(&reader.layout));
         }
     }
 
@@ -65,7 +67,7 @@ impl Relay {
         self.counter.as_mut().map_or(Vec::new(), |counter| std::mem::take(&mut counter.new_statics))
     }
 
-    /// Counts all that is in the rings.
+    /// Counts all that is in the ring.
     pub fn catch_up(&mut self, reader: &Reader) {
         self.take(reader, u32::MAX);
     }
@@ -78,54 +80,54 @@ impl Relay {
         self.counter.map_or(self.counted, Counter::finish)
     }
 
-    /// Returns how many records were waiting in the fuller ring.
+    /// Returns how many records were waiting.
     fn take(&mut self, reader: &Reader, most: u32) -> u32 {
-        let (header, layout, Some(counter)) = (reader.header(), &reader.layout, &mut self.counter) else { return 0 };
-        let large = self.large.waiting(&header.large_ring, &layout.large);
-        let small = self.small.waiting(&header.small_ring, &layout.small);
-        if large.max(small) != 0 {
-            // Read only now, these have all that the waiting records name.
-            counter.add_sites(reader.records_from(|tables| &tables.sites, counter.known_sites()));
-            counter.add_classes(reader.records_from(|tables| &tables.classes, counter.known_classes()));
-        }
-        self.large.take(reader, &header.large_ring, &layout.large, large.min(most), |chunk| counter.add_large(chunk));
-        self.small.take(reader, &header.small_ring, &layout.small, small.min(most), |chunk| counter.add_small(chunk));
-        large.max(small)
-    }
-}
-
-fn discard<T: Relayed>(reader: &Reader, ring: &Table<T>) {
-    reader.segment.discard(ring.offset, u64::from(Ring::len_in(ring)) * size_of::<T>() as u64);
-}
-
-impl Cursor {
-    fn waiting<T: Relayed>(&mut self, ring: &Ring, table: &Table<T>) -> u32 {
-        let written = ring.written.load(Acquire);
-        if written.wrapping_sub(self.0) > Ring::len_in(table) {
+        let (ring, table, Some(counter)) = (&reader.header().ring, &reader.layout.relayed, &mut self.counter) else {
+            return 0;
+        };
+        let (len, written) = (Ring::len_in(table), ring.written.load(Acquire));
+        if written.wrapping_sub(self.taken) > len {
             // The program has overwritten it, and the agent goes on from there.
-            self.0 = written;
+            self.taken = written;
         }
-        written.wrapping_sub(self.0)
-    }
-
-    fn take<T: Relayed>(
-        &mut self,
-        reader: &Reader,
-        ring: &Ring,
-        table: &Table<T>,
-        count: u32,
-        mut add: impl FnMut(&[T]),
-    ) {
-        let (len, end, mut chunk) = (Ring::len_in(table), self.0.wrapping_add(count), [T::new_zeroed(); CHUNK]);
-        while self.0 != end {
-            let start = self.0 % len;
-            let chunk = &mut chunk[..CHUNK.min(end.wrapping_sub(self.0).min(len - start) as usize)];
-            reader.segment.read(table.offset + u64::from(start) * size_of::<T>() as u64, chunk);
-            add(chunk);
-            self.0 = self.0.wrapping_add(chunk.len() as u32);
+        // Making the ring's pages ahead spares the program that.
+        let wanted = (2 * u64::from(written) * RECORD_BYTES).min(ring_bytes(&reader.layout)).next_multiple_of(PAGE);
+        if wanted > self.populated {
+            let end = wanted.min(self.populated + MOST_BYTES_MADE);
+            reader.segment.populate(table.offset + self.populated, end - self.populated);
+            self.populated = end;
+        }
+        let waiting = written.wrapping_sub(self.taken);
+        // Read only now, these have all that the waiting records name.
+        counter.add_sites(reader.records_from(|tables| &tables.sites, counter.known_sites()));
+        counter.add_classes(reader.records_from(|tables| &tables.classes, counter.known_classes()));
+        let (end, [mut chunk, mut room @ ..]) =
+            (self.taken.wrapping_add(waiting.min(most)), <[Chunk; 3]>::new_zeroed());
+        while self.taken != end {
+            let start = self.taken % len;
+            let chunk = &mut chunk[..CHUNK.min(end.wrapping_sub(self.taken).min(len - start) as usize)];
+            reader.segment.read(table.offset + u64::from(start) * RECORD_BYTES, chunk);
+            counter.add(chunk, &mut room);
+            self.taken = self.taken.wrapping_add(chunk.len() as u32);
         }
         if ring.taken.swap(end, Release) != end {
             shared::wake(&ring.taken);
         }
+        waiting
     }
+}
+
+fn ring_bytes(layout: &Tables) -> u64 {
+    u64::from(Ring::len_in(&layout.relayed)) * RECORD_BYTES
+}
+
+/// Adds to a table of counters. One that turns out to be large gets much room at once, which costs only where it is
+/// used, and spares the copies.
+#[inline(always)]
+fn push<T>(table: &mut Vec<T>, counter: T) {
+    const LARGE_BYTES: usize = 256 << 10;
+    if size_of_val(&table[..]) == LARGE_BYTES {
+        let _ = table.try_reserve_exact(63 * table.len());
+    }
+    table.push(counter);
 }

@@ -1,8 +1,8 @@
 //! Exact counts by offset, for small objects.
 
-use super::CHUNK;
+use super::{CHUNK, push};
 use memops_sys::prefetch;
-use memops_wire::{self as wire, Slot, SmallAccess, class_of};
+use memops_wire::{self as wire, Relayed, Slot, class_of};
 use rustc_hash::FxHashMap;
 
 const MOST_POINTS: u32 = (1 << 22) - 1;
@@ -28,6 +28,13 @@ fn hash(key: u64, places: usize) -> (usize, u32) {
     ((hash >> 32) as usize & (places - 1), hash as u32 & !MOST_POINTS)
 }
 
+/// The access is to a small object.
+#[inline(always)]
+pub fn slot_of(access: &Relayed) -> Slot {
+    let [l1_misses, ll_misses] = access.misses();
+    Slot { key: u64::from(access.site()) << 32 | u64::from(access.cell as u32), accesses: 1, l1_misses, ll_misses }
+}
+
 #[inline(always)]
 fn add(sum: &mut Slot, slot: Slot) {
     sum.accesses += slot.accesses;
@@ -46,21 +53,30 @@ impl Points {
         self.all
     }
 
-    /// Counts the accesses of a chunk whose keys are at home, and gives the others.
+    /// Starts to fetch the homes of these accesses.
     #[inline(never)]
-    pub fn add_at_home(&mut self, accesses: &[SmallAccess], left: &mut Vec<SmallAccess>) {
+    pub fn expect(&self, accesses: &[Relayed]) {
+        let homes = accesses.iter().map(|access| hash(slot_of(access).key, self.places.len()).0);
+        homes.for_each(|home| prefetch(self.places.as_ptr().wrapping_add(home)));
+    }
+
+    /// Counts the accesses of a chunk whose keys are at home, and returns the others.
+    #[inline(never)]
+    pub fn add_at_home<'a>(&mut self, accesses: &'a mut [Relayed]) -> &'a [Relayed] {
         let (all, places, mut guesses) = (&mut self.all[..], &self.places[..], [0; CHUNK]);
-        for (guess, access) in guesses.iter_mut().zip(accesses) {
-            *guess = places[hash(access.slot().key, places.len()).0] & MOST_POINTS;
+        for (guess, access) in guesses.iter_mut().zip(&*accesses) {
+            *guess = places[hash(slot_of(access).key, places.len()).0] & MOST_POINTS;
             prefetch(all.as_ptr().wrapping_add(*guess as usize));
         }
-        left.clear();
-        for (&guess, access) in guesses.iter().zip(accesses) {
+        let mut left = 0;
+        for (index, &guess) in guesses[..accesses.len()].iter().enumerate() {
+            let slot = slot_of(&accesses[index]);
             match &mut all[guess as usize] {
-                point if point.key == access.slot().key => add(point, access.slot()),
-                _ => left.push(*access),
+                point if point.key == slot.key => add(point, slot),
+                _ => (accesses[left], left) = (accesses[index], left + 1),
             }
         }
+        &accesses[..left]
     }
 
     /// The first place from a home on that is empty or `matches`.
@@ -85,7 +101,7 @@ impl Points {
             let made = self.made[class].entry(site).or_default();
             *made = Some(*made + 1).filter(|&made| made <= wire::points_allowed(is_static, index.into()))?;
             self.places[place] = tag | index;
-            self.all.push(slot);
+            push(&mut self.all, slot);
         } else {
             add(&mut self.all[(self.places[place] ^ tag) as usize], slot);
         }

@@ -1,6 +1,6 @@
 use super::CHUNK;
 use super::counter::{Counted, Counter};
-use memops_wire::{self as wire, Class, ClassKind, LargeAccess, OFFSET_BITS, SmallAccess, class_of};
+use memops_wire::{self as wire, Class, ClassKind, OFFSET_BITS, Relayed, class_of};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use std::collections::BTreeMap;
@@ -22,7 +22,7 @@ struct Access {
     site: u32,
     class: u32,
     offset: u64,
-    misses: [u8; 2],
+    misses: [u64; 2],
 }
 
 impl Access {
@@ -30,21 +30,21 @@ impl Access {
         u64::from(self.class) << OFFSET_BITS | self.offset
     }
 
-    fn large(&self) -> Option<LargeAccess> {
-        let [l1_misses, ll_misses] = self.misses;
-        let access = LargeAccess { l1_misses, ll_misses, ..LargeAccess::new(self.site, self.cell()) };
-        self.small().is_none().then_some(access)
-    }
-
-    fn small(&self) -> Option<SmallAccess> {
-        let key = u64::from(self.site) << 32 | (u64::from(self.class) * wire::SMALL_BYTES + self.offset + 1);
-        let [l1_misses, ll_misses] = self.misses.map(u64::from);
-        matches!(self.class, SMALL_BLOCK | SMALL_STATIC).then(|| SmallAccess::new(key, l1_misses, ll_misses))
+    fn record(&self) -> Relayed {
+        let cell = match self.class {
+            SMALL_BLOCK | SMALL_STATIC => Relayed::SMALL + u64::from(self.class) * wire::SMALL_BYTES + self.offset + 1,
+            _ => self.cell(),
+        };
+        match self.misses {
+            // As the agent leaves it, with the room in the line.
+            [0, 0] => Relayed { cell, tag: self.site << 8 | 0x3d },
+            misses => Relayed::new(self.site, cell, misses),
+        }
     }
 }
 
 /// All sites have one width and direction.
-fn count_records(segment_bytes: u64, large: &[LargeAccess], small: &[SmallAccess]) -> Counted {
+fn count_records(segment_bytes: u64, records: &[Relayed]) -> Counted {
     use ClassKind::*;
     let kinds = [(Mapped, 0), (Stack, 0), (Heap, 1 << 39), (Heap, 4096), (MixedHeap, 4096), (Static, 0)];
     let mut counter = Counter::new(&wire::Tables::laid_out(segment_bytes));
@@ -52,14 +52,12 @@ fn count_records(segment_bytes: u64, large: &[LargeAccess], small: &[SmallAccess
     counter.add_sites((0..SITES).map(site));
     let kinds = kinds.into_iter().chain([(Heap, 4096); MORE_BLOCKS as usize]).chain([(Heap, 1 << 39); 4000]);
     counter.add_classes(kinds.map(|(kind, value)| Class { value, owner: 0, kind: kind as u32 }));
-    counter.add_large(large);
-    small.chunks(CHUNK).for_each(|chunk| counter.add_small(chunk));
+    records.chunks(CHUNK).for_each(|chunk| counter.add(chunk, &mut [[Relayed::default(); CHUNK]; 2]));
     counter.finish()
 }
 
 fn count(accesses: &[Access]) -> Counted {
-    let large: Vec<_> = accesses.iter().filter_map(Access::large).collect();
-    count_records(2 << 30, &large, &Vec::from_iter(accesses.iter().filter_map(Access::small)))
+    count_records(2 << 30, &Vec::from_iter(accesses.iter().map(Access::record)))
 }
 
 /// Each counter's site, first and last cell, stride and counts.
@@ -94,7 +92,7 @@ proptest! {
         let mut sums = BTreeMap::<_, [u64; 3]>::new();
         for access in &accesses {
             let sum = sums.entry((access.site, access.class)).or_default();
-            *sum = [sum[0] + 1, sum[1] + u64::from(access.misses[0]), sum[2] + u64::from(access.misses[1])];
+            *sum = [sum[0] + 1, sum[1] + access.misses[0], sum[2] + access.misses[1]];
             let has = |[first, last, stride]: [u64; 3]| {
                 (first..=last).contains(&access.cell()) && (access.cell() - first).is_multiple_of(stride)
             };
@@ -126,12 +124,12 @@ proptest! {
 
     #[test]
     fn records_that_the_program_overwrote_name_no_other_site_or_class(
-        words in prop::collection::vec(any::<(u64, u64)>(), 0..300),
+        words in prop::collection::vec(any::<(u64, u32)>(), 0..300),
     ) {
         // Few of the bits that make a site or a class are set, so that some records get far.
-        let large = words.iter().map(|&(cell, word)| zerocopy::transmute!([cell & 0x801f_ffff_ffff_ffff, word & !0xffff_f800]));
-        let small = words.iter().map(|&(word, _)| SmallAccess(word & 0xffe0_0007_01ff_ffff));
-        for (site, [first, last, _], _) in counters(&count_records(2 << 30, &Vec::from_iter(large), &Vec::from_iter(small))) {
+        let cell = |word: u64| word & if word & Relayed::SMALL == 0 { 0x1f_ffff_ffff_ffff } else { !0xfe00_0000 };
+        let records = words.iter().map(|&(word, tag)| Relayed { cell: cell(word), tag: tag & 0x7ff });
+        for (site, [first, last, _], _) in counters(&count_records(2 << 30, &Vec::from_iter(records))) {
             prop_assert!((1..SITES).contains(&site) && class_of(first) < CLASSES && class_of(first) == class_of(last));
         }
     }
@@ -149,8 +147,7 @@ fn a_walk_takes_four_single_offsets_and_then_one_lattice_with_its_stride() {
 fn in_a_small_address_space_counters_stop_growing_and_say_what_was_lost() {
     let bytes = 8 << 20;
     let layout = wire::Tables::laid_out(bytes);
-    let at =
-        |class, offset| (1..SITES).map(move |site| LargeAccess::new(site, u64::from(class) << OFFSET_BITS | offset));
+    let at = |class, offset| (1..SITES).map(move |site| Access { site, class, offset, misses: [0; 2] }.record());
     let blocks = SMALL_STATIC + 1..SMALL_STATIC + 1 + MORE_BLOCKS;
     let bytes_of = |classes: std::ops::Range<u32>, bytes| {
         Vec::from_iter(classes.flat_map(|class| (0..bytes).flat_map(move |offset| at(class, offset))))
@@ -160,7 +157,7 @@ fn in_a_small_address_space_counters_stop_growing_and_say_what_was_lost() {
         (bytes_of(blocks.clone(), 4096), Some(wire::Loss::Histogram)),
         (bytes_of(blocks.end..CLASSES, 1), Some(wire::Loss::Tallies)),
     ] {
-        let counted = count_records(bytes, &accesses, &[]);
+        let counted = count_records(bytes, &accesses);
         assert_eq!(counted.losses, loss.map_or(0, |loss| 1 << loss as u32));
         assert_eq!(counters(&counted).iter().map(|counter| counter.2.accesses).sum::<u64>(), accesses.len() as u64);
         assert!(counted.lattices.records().count() as u64 <= layout.lattices.capacity + u64::from(SITES));

@@ -232,7 +232,7 @@ impl Watcher {
         self.identity.end_ns = self.end_ns();
         let segment = self.segment.clone();
         let reader = harvest::Reader::new(&segment, self.segment_bytes);
-        // With room in the rings, the process can get to a place where it is safe to stop.
+        // With room in the ring, the process can get to a place where it is safe to stop.
         self.relay.catch_up(&reader);
         let _still_stopped = (!self.is_ending()).then(|| self.inspect(None));
         self.relay.catch_up(&reader);
