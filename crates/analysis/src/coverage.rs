@@ -65,9 +65,17 @@ impl Coverage {
 
 /// Of all accesses, named or not.
 pub fn all_counts(profile: &Profile) -> Counts {
-    let mut counts = Counts::default();
-    accesses(profile).for_each(|access| counts += access.counts);
-    counts
+    accesses(profile).map(|access| access.counts).sum()
+}
+
+/// The accesses of every process, in runs of one subject. A subject may have several.
+pub fn runs(profile: &Profile) -> impl Iterator<Item = &[Access]> {
+    profile.processes.iter().flat_map(|process| process.accesses.chunk_by(|a, b| a.subject == b.subject))
+}
+
+/// The sums of those runs.
+pub fn subjects(profile: &Profile) -> impl Iterator<Item = (&Subject, Counts)> {
+    runs(profile).map(|run| (&run[0].subject, run.iter().map(|access| access.counts).sum()))
 }
 
 /// The accesses of every process.

@@ -52,9 +52,7 @@ pub(crate) fn view_where<'a>(
     let measured = Measured::of(profile);
     let (sorted_by, key) = measured.sort_key(query)?;
     let only = lookup::chosen_types(profile, query)?;
-    let mut subjects: FxHashMap<&Subject, Vec<&Access>> = FxHashMap::default();
-    coverage::accesses(profile).for_each(|access| subjects.entry(&access.subject).or_default().push(access));
-    let mut members: Vec<_> = (by_place(profile, &subjects, only.as_deref()).into_iter())
+    let mut members: Vec<_> = (by_place(profile, only.as_deref()).into_iter())
         .filter(|(place, accesses)| query.lets_through(place) && passes(measured.tally(accesses.sum())))
         .map(|(place, accesses)| {
             let code: Vec<_> = accesses.iter().filter_map(|(code, counts)| Some((code?, counts))).collect();
@@ -75,9 +73,9 @@ pub(crate) fn view_where<'a>(
     Ok(Members { members, chosen, miss_source: measured.misses, coverage, measured, sorted_by, untyped_sites })
 }
 
-/// Those of one place: the accesses of each subject that has it, and whether it takes their misses.
+/// Those of one place: runs of accesses to the subjects that have it, and whether it takes their misses.
 #[derive(Default)]
-struct Accesses<'s>(Vec<(&'s [&'s Access], bool)>);
+struct Accesses<'s>(Vec<(&'s [Access], bool)>);
 
 impl Accesses<'_> {
     fn iter(&self) -> impl Iterator<Item = (Option<StackId>, Counts)> {
@@ -88,22 +86,18 @@ impl Accesses<'_> {
     }
 
     fn sum(&self) -> Counts {
-        let mut sum = Counts::default();
-        self.iter().for_each(|(_, counts)| sum += counts);
-        sum
+        self.iter().map(|(_, counts)| counts).sum()
     }
 }
 
 /// With `only`, the members of those types, wherever they are embedded.
-fn by_place<'s>(
-    profile: &Profile,
-    subjects: &'s FxHashMap<&Subject, Vec<&Access>>,
-    only: Option<&[TypeId]>,
-) -> FxHashMap<String, Accesses<'s>> {
+fn by_place<'a>(profile: &'a Profile, only: Option<&[TypeId]>) -> FxHashMap<String, Accesses<'a>> {
+    let mut subjects: FxHashMap<&Subject, Vec<&[Access]>> = FxHashMap::default();
+    coverage::runs(profile).for_each(|run| subjects.entry(&run[0].subject).or_default().push(run));
     let mut places: FxHashMap<String, Accesses> = FxHashMap::default();
-    for (subject, accesses) in subjects {
+    for (subject, runs) in subjects {
         for (place, is_first) in places_of(profile, subject, only) {
-            places.entry(place).or_default().0.push((accesses, is_first));
+            places.entry(place).or_default().0.extend(runs.iter().map(|&run| (run, is_first)));
         }
     }
     places

@@ -68,7 +68,10 @@ impl Slot {
     fn write(&self, contents: &[u8]) -> io::Result<()> {
         let folder = self.0.parent().ok_or(io::ErrorKind::NotFound)?;
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        trim(folder, MOST_BYTES - contents.len() as u64)?;
+        // Many a run adds a little to an entry, and looking at all the others would take longer than that.
+        if !self.0.metadata().is_ok_and(|old| old.len() >> 20 == contents.len() as u64 >> 20) {
+            trim(folder, MOST_BYTES - contents.len() as u64)?;
+        }
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(contents)?;
         file.write_all(&self.checksum(contents))?;

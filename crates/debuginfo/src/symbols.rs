@@ -60,6 +60,12 @@ impl Table {
         self.0.iter().map(|symbol| symbol.address)
     }
 
+    /// The next address at which a symbol starts or the present one ends.
+    pub fn next_edge(&self, address: u64) -> Option<u64> {
+        let next = self.0.get(self.0.partition_point(|symbol| symbol.address <= address)).map(|next| next.address);
+        next.into_iter().chain(self.at(address).map(|symbol| symbol.address.saturating_add(symbol.size))).min()
+    }
+
     pub fn at(&self, address: u64) -> Option<Symbol> {
         let after = self.0.partition_point(|symbol| symbol.address <= address);
         self.0[..after].last().copied().filter(|symbol| address - symbol.address < symbol.size)

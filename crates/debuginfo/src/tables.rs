@@ -3,6 +3,7 @@
 use crate::Module;
 use crate::demangle::vtable_class;
 use crate::image::Global;
+use crate::x86::WORD;
 
 /// A word that no variable of the source holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,6 +15,19 @@ pub enum Table {
 }
 
 impl Module {
+    /// Given an address of compiler data, up to where [`static_at`](Self::static_at) and the next say the same of it.
+    pub fn compiler_data_end(&self, address: u64) -> u64 {
+        let (image, least) = (&self.image, address.saturating_add(1));
+        if image.file.is_in_section_at_zero(address)
+            || image.described(Global { address, thread_local: false }).is_some()
+        {
+            return least;
+        }
+        let words_end = address.saturating_add((image.file.bytes_at(address).len() as u64).saturating_sub(WORD - 1));
+        let variable = image.dwarf().and_then(|dwarf| dwarf.catalog().next_variable(address));
+        image.symbols().data.next_edge(address).into_iter().chain(variable).fold(words_end, u64::min).max(least)
+    }
+
     pub fn table_at(&self, address: u64) -> Option<Table> {
         let image = &self.image;
         if image.table_word(address).is_some() {

@@ -8,9 +8,10 @@ use crate::types::Ty;
 use crate::{alike, lock};
 use memops_debuginfo::Source;
 use memops_observed::{Class, SiteId, Tally};
-use memops_profile::{Access, Agreement, Counts, Mode, UnknownReason};
+use memops_profile::{Access, Agreement, Counts, Mode, StackId, Subject, UnknownReason};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use std::sync::Mutex;
 
 /// How many sites a thread names at a time.
 const SITES_AT_ONCE: usize = 64;
@@ -22,6 +23,18 @@ pub(crate) struct Accesses {
     pub agreement: Agreement,
 }
 
+#[derive(Default)]
+struct Subjects {
+    indexes: FxHashMap<Named, u32>,
+    all: Vec<Subject>,
+}
+
+struct Row {
+    subject: u32,
+    code: Option<StackId>,
+    counts: Counts,
+}
+
 type Sums = FxHashMap<Named, Counts>;
 
 impl ProcessNames<'_> {
@@ -30,37 +43,42 @@ impl ProcessNames<'_> {
             return Accesses::default();
         }
         let sites: Vec<_> = (0..self.observation.sites.len() as u32).map(SiteId).collect();
+        let subjects = Mutex::default();
         let parts: Vec<_> =
-            sites.par_chunks(SITES_AT_ONCE).with_max_len(1).map(|sites| self.name_sites(sites)).collect();
+            sites.par_chunks(SITES_AT_ONCE).with_max_len(1).map(|sites| self.name_sites(sites, &subjects)).collect();
         let mut all = Accesses::default();
-        all.named.reserve_exact(parts.iter().map(|part| part.named.len()).sum());
-        for part in parts {
-            all.on_stacks += part.on_stacks;
-            all.agreement += part.agreement;
-            all.named.extend(part.named);
+        for (totals, _) in &parts {
+            all.on_stacks += totals.on_stacks;
+            all.agreement += totals.agreement;
         }
-        merge_equal(&mut all.named);
-        all
+        Accesses { named: in_order(&lock(&subjects).all, parts.iter().flat_map(|(_, rows)| rows)), ..all }
     }
 
-    fn name_sites(&self, sites: &[SiteId]) -> Accesses {
-        let (mut accesses, mut sums, mut rows) = (Accesses::default(), Sums::default(), Vec::new());
+    /// The totals, and a row for each site and name.
+    fn name_sites(&self, sites: &[SiteId], subjects: &Mutex<Subjects>) -> (Accesses, Vec<Row>) {
+        let (mut totals, mut sums, mut rows) = (Accesses::default(), Sums::default(), Vec::new());
         let mut alike = alike::Sums::default();
         for &site in sites {
-            let tallies = self.by_site.get(site.index()).filter(|tally| tally.counts != Counts::default());
-            self.name_site(site, alike.of(&self.layouts, tallies), &mut sums, &mut accesses);
+            let (points, others) = self.by_site.parts(site.index());
+            self.name_site(site, alike.of(&self.layouts, &points).chain(others), &mut sums, &mut totals);
             let code = if sums.is_empty() { None } else { self.code(site) };
             rows.extend(sums.drain().map(|(named, counts)| (named, code, counts)));
         }
-        let mut tables = lock(&self.namer.tables);
-        let access = |(named, code, counts)| Access { subject: tables.subject(named), code, counts };
-        Accesses { named: rows.into_iter().map(access).collect(), ..accesses }
+        let Subjects { indexes, all } = &mut *lock(subjects);
+        let row = |(named, code, counts)| {
+            let add = |named: &Named| {
+                all.push(lock(&self.namer.tables).subject(named.clone()));
+                all.len() as u32 - 1
+            };
+            Row { subject: *indexes.entry(named).or_insert_with_key(add), code, counts }
+        };
+        (totals, rows.into_iter().map(row).collect())
     }
 
     /// Sums a site's tallies by what they touched, and adds to the totals.
-    fn name_site(&self, site: SiteId, tallies: &[Tally], sums: &mut Sums, totals: &mut Accesses) {
+    fn name_site(&self, site: SiteId, tallies: impl Iterator<Item = Tally>, sums: &mut Sums, totals: &mut Accesses) {
         let mut nameless = Vec::new();
-        for tally in tallies {
+        for tally in tallies.filter(|tally| tally.counts != Counts::default()) {
             let (mut counts, weight) = (tally.counts, weight(&tally.counts));
             if matches!(self.class(tally.class), Class::Stack) {
                 totals.on_stacks += weight;
@@ -75,7 +93,7 @@ impl ProcessNames<'_> {
                 nameless.push((tally, named));
                 continue;
             }
-            if let Some((longest, one)) = self.longest_access(tally, &named) {
+            if let Some((longest, one)) = self.longest_access(&tally, &named) {
                 (counts.reads, counts.writes) = (counts.reads - one.reads, counts.writes - one.writes);
                 *sums.entry(longest).or_default() += one;
             }
@@ -83,7 +101,7 @@ impl ProcessNames<'_> {
         }
         let learnt = nameless.first().and_then(|_| self.learn(site, sums));
         for (tally, unknown) in nameless {
-            let named = learnt.as_ref().and_then(|claim| self.by_learnt(claim, tally));
+            let named = learnt.as_ref().and_then(|claim| self.by_learnt(claim, &tally));
             *sums.entry(named.unwrap_or(unknown)).or_default() += tally.counts;
         }
     }
@@ -134,17 +152,21 @@ impl ProcessNames<'_> {
     }
 }
 
-/// Adds up the accesses of one subject at one place in the code, which several sites can have.
-fn merge_equal(accesses: &mut Vec<Access>) {
-    accesses.par_sort_unstable_by(|a, b| (a.code, &a.subject).cmp(&(b.code, &b.subject)));
-    accesses.dedup_by(|next, kept| {
-        let is_equal = (next.code, &next.subject) == (kept.code, &kept.subject);
-        if is_equal {
-            kept.counts += next.counts;
-        }
-        is_equal
-    });
-    accesses.shrink_to_fit();
+/// By subject, and then by the place in the code, which several sites can have.
+fn in_order<'a>(subjects: &[Subject], rows: impl Iterator<Item = &'a Row>) -> Vec<Access> {
+    let (mut sorted, mut ranks) = (Vec::from_iter(0..subjects.len()), vec![0; subjects.len()]);
+    sorted.sort_unstable_by_key(|&index| &subjects[index]);
+    sorted.into_iter().zip(0..).for_each(|(index, rank)| ranks[index] = rank);
+    let key = |row: &Row| ranks[row.subject as usize] << 32 | row.code.map_or(0, |code| u64::from(code.0) + 1);
+    let mut rows: Vec<_> = rows.map(|row| (key(row), row)).collect();
+    rows.sort_unstable_by_key(|&(key, _)| key);
+    let mut accesses = Vec::with_capacity(rows.len());
+    accesses.extend(rows.chunk_by(|a, b| a.0 == b.0).map(|equal| Access {
+        subject: subjects[equal[0].1.subject as usize].clone(),
+        code: equal[0].1.code,
+        counts: equal.iter().map(|(_, row)| row.counts).sum(),
+    }));
+    accesses
 }
 
 /// The innermost record on a path in which the path's member lies at `offset`.

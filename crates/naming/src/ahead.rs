@@ -2,7 +2,6 @@
 
 use crate::frames::Code;
 use crate::modules::ModuleNames;
-use crate::statics::Data;
 use crate::tables::Tables;
 use crate::testimony::is_call;
 use crate::{Namer, lock};
@@ -131,10 +130,7 @@ impl Worker {
         for address in addresses {
             if address >= known_end {
                 self.wait_for_turn();
-                known_end = match names.data_at(address) {
-                    Data::Variable(global) => global.bytes.end,
-                    _ => address.saturating_add(1),
-                };
+                known_end = names.data_at(address).bytes().end.max(address.saturating_add(1));
             }
         }
     }

@@ -30,11 +30,17 @@ impl<'a> Groups<'a> {
         &self.indexes[start as usize..self.ends[key] as usize]
     }
 
-    /// A group's points lie far apart, and a loop that only copies them has their cache misses overlap.
     pub fn get(&self, key: usize) -> impl Iterator<Item = Tally> {
+        let (points, others) = self.parts(key);
+        points.into_iter().map(Point::tally).chain(others)
+    }
+
+    /// A group's points, and its other tallies.
+    pub fn parts(&self, key: usize) -> (Vec<Point>, impl Iterator<Item = Tally>) {
         let (indexes, points) = (self.indexes(key), &self.observation.points);
         let (short, others) = indexes.split_at(indexes.partition_point(|&index| (index as usize) < points.len()));
-        let copies: Vec<_> = short.iter().map(|&index| points[index as usize]).collect();
-        copies.into_iter().map(Point::tally).chain(others.iter().map(|&index| self.observation.tally(index)))
+        // They lie far apart, and a loop that only copies them has their cache misses overlap.
+        let copies = short.iter().map(|&index| points[index as usize]).collect();
+        (copies, others.iter().map(|&index| self.observation.tally(index)))
     }
 }

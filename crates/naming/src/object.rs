@@ -25,6 +25,8 @@ pub(crate) struct Object {
     /// The record that the allocating code takes the block for.
     pub allocated_as: Option<Ty>,
     min_size: u64,
+    /// By record, a bit for each record that it [`hosts`].
+    guests: Vec<u32>,
 }
 
 /// Collects where typed instructions see their types.
@@ -181,6 +183,7 @@ impl Object {
             }
         }
         self.is_pool = self.records.iter().any(|root| !root.is_regular());
+        self.guests = self.records.iter().map(|host| self.records_where(|guest| hosts(host, guest))).collect();
         self
     }
 
@@ -208,11 +211,20 @@ impl Object {
 
     /// The records that may hold these bytes, less those that only lend raw storage to another of them.
     pub fn records_at(&self, offsets: Offsets) -> SmallVec<[&Root; 4]> {
-        let found: SmallVec<_> = self.records.iter().filter(|root| root.may_hold(offsets)).collect();
-        if found.len() < 2 {
-            return found;
+        let (found, mut roots) = (self.records_where(|root| root.may_hold(offsets)), SmallVec::new());
+        for (index, root) in self.records.iter().enumerate() {
+            if found >> index & 1 != 0 && self.guests.get(index).is_none_or(|guests| guests & found == 0) {
+                roots.push(root);
+            }
         }
-        found.iter().copied().filter(|host| !found.iter().any(|guest| hosts(host, guest))).collect()
+        roots
+    }
+
+    /// A bit for each.
+    #[inline]
+    fn records_where(&self, test: impl Fn(&Root) -> bool) -> u32 {
+        const { assert!(MOST_ROOTS < u32::BITS as usize) };
+        self.records.iter().rev().fold(0, |bits, root| bits << 1 | u32::from(test(root)))
     }
 
     /// Whether the smallest block has room for the record. If not, a part of it may stand alone there.

@@ -52,7 +52,7 @@ impl ProcessNames<'_> {
     }
 
     fn variable_at(&self, spot: Spot) -> Option<String> {
-        let Data::Variable(global) = self.data_at(spot) else { return None };
+        let Data::Variable(global) = &*self.data_at(spot) else { return None };
         Some(global.name.to_string())
     }
 

@@ -21,6 +21,7 @@ use crate::{Namer, alike, lock};
 use memops_observed::{Class, ClassId, FileAddr, ModuleId, Observation, Offsets, SiteId, Spot};
 use memops_profile::{Incident, Mode, Process, StackId, TypeId, UnknownReason};
 use rayon::prelude::*;
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) struct ProcessNames<'a> {
@@ -75,7 +76,7 @@ impl<'a> ProcessNames<'a> {
             names.survey_statics()
         };
         (names.statics, names.objects) = rayon::join(others, || names.survey_heap());
-        names.layouts = alike::Layouts::new(observation, &names.objects);
+        names.layouts = alike::Layouts::new(observation, &names.objects, &names.statics);
         names
     }
 
@@ -168,33 +169,28 @@ impl<'a> ProcessNames<'a> {
         let address = |offset: u64| start.address.wrapping_add(offset);
         let offsets =
             Offsets { first: address(touch.offsets.first), last: address(touch.offsets.last), ..touch.offsets };
-        let in_variable = |global: &Global| match &global.root {
-            _ if !global.bytes.contains(&offsets.last) => (touch.by_code(), Verdict::Untested),
-            Some(root) => Touch { offsets, ..touch }.in_variable(root, &global.name),
-            None => (touch.by_code().or_unknown(UnknownReason::NoDebugInfo), Verdict::Untested),
-        };
-        if let Some(global) = self.statics[class.index()].variable_at(offsets.first) {
-            return in_variable(global);
-        }
-        let by_code = match self.data_at(Spot { class, offset: touch.offsets.first }) {
-            Data::Variable(global) => return in_variable(&global),
-            Data::Compiler => (start.module)
-                .and_then(|module| self.modules[module.index()].table_words(offsets.first, offsets.last))
-                .unwrap_or_else(|| touch.by_code().or_unknown(UnknownReason::CompilerData)),
+        let by_code = match &*self.data_at(Spot { class, offset: touch.offsets.first }) {
+            Data::Variable(Global { bytes, .. }) if !bytes.contains(&offsets.last) => touch.by_code(),
+            Data::Variable(Global { root: Some(root), name, .. }) => {
+                return Touch { offsets, ..touch }.in_variable(root, name);
+            }
+            Data::Variable(_) => touch.by_code().or_unknown(UnknownReason::NoDebugInfo),
+            Data::Compiler(bytes, name) => match start.module.filter(|_| !bytes.contains(&offsets.last)) {
+                Some(module) => self.modules[module.index()].table_words(offsets.first, offsets.last),
+                None => name.clone(),
+            }
+            .unwrap_or_else(|| touch.by_code().or_unknown(UnknownReason::CompilerData)),
             Data::Unknown => touch.by_code(),
         };
         (by_code, Verdict::Untested)
     }
 
     /// Unknown unless the spot is in static data.
-    pub fn data_at(&self, spot: Spot) -> Data {
-        let Class::Static { start } = self.class(spot.class) else { return Data::Unknown };
-        let (known, address) = (&self.statics[spot.class.index()], start.address.wrapping_add(spot.offset));
-        match known.variable_at(address) {
-            Some(global) => Data::Variable(global.clone()),
-            None if known.compiler_data.binary_search(&address).is_ok() => Data::Compiler,
-            None => self.read_data(start.module, address),
-        }
+    pub fn data_at(&self, spot: Spot) -> Cow<'_, Data> {
+        let Class::Static { start } = self.class(spot.class) else { return Cow::Owned(Data::Unknown) };
+        let address = start.address.wrapping_add(spot.offset);
+        let known = self.statics[spot.class.index()].at(address);
+        known.map_or_else(|| Cow::Owned(self.read_data(start.module, address)), Cow::Borrowed)
     }
 
     pub fn read_data(&self, module: Option<ModuleId>, address: u64) -> Data {

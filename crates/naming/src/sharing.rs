@@ -54,7 +54,7 @@ impl ProcessNames<'_> {
             let locator = self.locator(one.site, one.spot, &named);
             let (block, in_container) = match self.class(one.spot.class) {
                 Class::Heap { stack, .. } => (self.allocation_stack(*stack), Some(one.spot.offset)),
-                Class::Static { start } if let Data::Variable(global) = self.data_at(one.spot) => {
+                Class::Static { start } if let Data::Variable(global) = &*self.data_at(one.spot) => {
                     (None, start.address.wrapping_add(one.spot.offset).checked_sub(global.bytes.start))
                 }
                 _ => (None, None),

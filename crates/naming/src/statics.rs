@@ -11,9 +11,11 @@ use memops_profile::{Language, UnknownReason};
 use std::ops::Range;
 use std::sync::Arc;
 
+#[derive(Clone)]
 pub(crate) enum Data {
     Variable(Global),
-    Compiler,
+    /// What a compiler or a linker made, with its [name](ModuleNames::table_words).
+    Compiler(Range<u64>, Option<Named>),
     Unknown,
 }
 
@@ -28,16 +30,22 @@ pub(crate) struct Global {
 
 /// What lies at the accessed addresses of one class, in their order.
 #[derive(Default)]
-pub(crate) struct Accessed {
-    pub variables: Vec<Global>,
-    /// What a compiler or a linker made.
-    pub compiler_data: Vec<u64>,
+pub(crate) struct Accessed(pub Vec<Data>);
+
+impl Data {
+    /// Addresses in the module's file.
+    pub fn bytes(&self) -> Range<u64> {
+        match self {
+            Self::Variable(Global { bytes, .. }) | Self::Compiler(bytes, _) => bytes.clone(),
+            Self::Unknown => 0..0,
+        }
+    }
 }
 
 impl Accessed {
-    pub fn variable_at(&self, address: u64) -> Option<&Global> {
-        let before = &self.variables[..self.variables.partition_point(|global| global.bytes.start <= address)];
-        before.last().filter(|global| global.bytes.contains(&address))
+    pub fn at(&self, address: u64) -> Option<&Data> {
+        let before = &self.0[..self.0.partition_point(|data| data.bytes().start <= address)];
+        before.last().filter(|data| data.bytes().contains(&address))
     }
 }
 
@@ -65,7 +73,9 @@ impl ModuleNames {
                 let root = variable.ty.and_then(|id| root_of(self.ty(debug, id), &bytes));
                 Data::Variable(Global { name: variable.name, bytes, root })
             }
-            Static::CompilerData => Data::Compiler,
+            Static::CompilerData => {
+                Data::Compiler(address..debug.compiler_data_end(address), self.table_words(address, address))
+            }
             Static::Unknown => Data::Unknown,
         }
     }

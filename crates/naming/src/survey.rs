@@ -3,7 +3,7 @@
 use crate::object::{Object, Survey};
 use crate::process::ProcessNames;
 use crate::root::Root;
-use crate::statics::{Accessed, Data};
+use crate::statics::{Accessed, Data, Global};
 use crate::types::Ty;
 use memops_observed::{CallId, Class};
 use memops_profile::TypeId;
@@ -96,12 +96,8 @@ impl ProcessNames<'_> {
             offsets.sort_unstable();
             offsets.dedup();
             for address in offsets.into_iter().map(|offset| start.address.wrapping_add(offset)) {
-                if found.variables.last().is_none_or(|last| !last.bytes.contains(&address)) {
-                    match self.read_data(start.module, address) {
-                        Data::Variable(global) => found.variables.push(global),
-                        Data::Compiler => found.compiler_data.push(address),
-                        Data::Unknown => {}
-                    }
+                if found.0.last().is_none_or(|last| !last.bytes().contains(&address)) {
+                    found.0.extend(Some(self.read_data(start.module, address)).filter(|data| !data.bytes().is_empty()));
                 }
             }
             found
@@ -111,10 +107,13 @@ impl ProcessNames<'_> {
 
     fn accessed_variables(&self) -> Vec<Root> {
         let mut roots = FxHashMap::default();
-        for (class, Accessed { variables, .. }) in self.observation.classes.iter().zip(&self.statics) {
-            let Class::Static { start } = class else { continue };
-            roots
-                .extend(variables.iter().filter_map(|global| Some(((start.module, global.bytes.start), global.root?))));
+        for (class, accessed) in self.observation.classes.iter().zip(&self.statics) {
+            for data in &accessed.0 {
+                if let (Class::Static { start }, Data::Variable(Global { bytes, root: Some(root), .. })) = (class, data)
+                {
+                    roots.insert((start.module, bytes.start), *root);
+                }
+            }
         }
         roots.into_values().collect()
     }

@@ -2,6 +2,7 @@
 
 use crate::{MemberPath, StackId, TypeId};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 /// `Run` says which of these were measured; the rest are zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +42,14 @@ impl std::ops::AddAssign for Counts {
     }
 }
 
+impl std::iter::Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let mut sum = Self::default();
+        parts.for_each(|part| sum += part);
+        sum
+    }
+}
+
 /// How instruction evidence and object evidence compare, in accesses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Agreement {
@@ -72,7 +81,7 @@ pub enum Subject {
     /// misses and transfers for the first. A path that stops at a union or an enum selects no arm.
     Members {
         ty: TypeId,
-        paths: Vec<MemberPath>,
+        paths: Arc<[MemberPath]>,
     },
     /// A scalar or an array of scalars: a named variable, or memory whose element type is known.
     Scalar {

@@ -53,7 +53,14 @@ pub struct BlockUsage {
     /// The part of `BlockStats::bytes` that lies at offsets which were touched in some block of the same size.
     pub used_bytes: u64,
     /// Runs that cover the block. `None` for mixed sizes, and for a large block that asked for none.
+    #[serde(serialize_with = "as_lists")]
     pub histogram: Option<Vec<HistogramRun>>,
+}
+
+/// There are many runs, so the file has each as a list of its fields.
+fn as_lists<S: serde::Serializer>(runs: &Option<Vec<HistogramRun>>, serializer: S) -> Result<S::Ok, S::Error> {
+    let list = |run: &HistogramRun| [run.offset, run.length, run.reads, run.writes];
+    runs.as_ref().map(|runs| Vec::from_iter(runs.iter().map(list))).serialize(serializer)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -113,6 +113,8 @@ pub struct CacheLevel {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Process {
     pub identity: Identity,
+    /// Those of one subject mostly lie together.
+    #[serde(with = "file::accesses")]
     pub accesses: Vec<Access>,
     /// Accesses that reached a stack through a pointer. Those addressed from the stack pointer are not seen at all.
     pub stack_accesses: u64,

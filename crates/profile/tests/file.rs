@@ -122,7 +122,7 @@ fn a_broken_invariant_is_named() {
         (error(|p| p.types[0].size = u64::MAX), "larger than any address space"),
         (error(|p| p.processes[0].leaks.as_mut().unwrap().groups[0].ty = Some(TypeId(999))), "type 999"),
         (
-            error(|p| p.processes[0].accesses[0].subject = Subject::Members { ty: TypeId(0), paths: vec![vec![0]] }),
+            error(|p| p.processes[0].accesses[0].subject = Subject::Members { ty: TypeId(0), paths: [vec![0]].into() }),
             "not have",
         ),
     ];

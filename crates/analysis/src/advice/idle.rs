@@ -35,8 +35,8 @@ impl NeverRead {
 pub fn largest(profile: &Profile) -> Vec<TypeId> {
     let mut weights: FxHashMap<TypeId, u64> = FxHashMap::default();
     let sizes = profile.processes.iter().flat_map(|process| &process.objects);
-    let writes = coverage::accesses(profile).filter_map(|access| match access.subject {
-        Subject::Members { ty, .. } => Some((ty, access.counts.writes)),
+    let writes = coverage::subjects(profile).filter_map(|(subject, counts)| match *subject {
+        Subject::Members { ty, .. } => Some((ty, counts.writes)),
         _ => None,
     });
     for (id, weight) in sizes.map(|&(id, count)| (id, count.saturating_mul(profile.ty(id).size))).chain(writes) {

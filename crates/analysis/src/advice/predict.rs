@@ -30,13 +30,13 @@ pub struct Misses {
 
 pub fn misses(profile: &Profile) -> FxHashMap<TypeId, Misses> {
     let mut misses: FxHashMap<TypeId, Misses> = FxHashMap::default();
-    for access in coverage::accesses(profile).filter(|access| access.counts.l1_misses > 0) {
-        let Subject::Members { ty, paths } = &access.subject else { continue };
+    for (subject, counts) in coverage::subjects(profile).filter(|(_, counts)| counts.l1_misses > 0) {
+        let Subject::Members { ty, paths } = subject else { continue };
         let Some(path) = paths.first() else { continue };
         let fields = profile.fields_on(*ty, path).enumerate();
         let apart = fields.filter(|(_, (_, field))| profile.is_traced_apart(field.ty)).map(|(depth, _)| depth).last();
         for (depth, id) in records_on(profile, *ty, path) {
-            let (sum, counts) = (misses.entry(id).or_default(), access.counts);
+            let sum = misses.entry(id).or_default();
             sum.all = sum.all.saturating_add(counts.l1_misses);
             if apart.is_none_or(|apart| apart < depth) {
                 sum.movable = sum.movable.saturating_add(counts.l1_misses.saturating_sub(counts.transfers));
@@ -49,13 +49,13 @@ pub fn misses(profile: &Profile) -> FxHashMap<TypeId, Misses> {
 /// By field, its share of the recorded misses of a type.
 pub fn shares_of_fields(profile: &Profile, id: TypeId) -> Vec<f64> {
     let mut misses = vec![0u64; profile.ty(id).fields().len()];
-    for access in coverage::accesses(profile).filter(|access| access.counts.l1_misses > 0) {
-        if let Subject::Members { ty, paths } = &access.subject
+    for (subject, counts) in coverage::subjects(profile).filter(|(_, counts)| counts.l1_misses > 0) {
+        if let Subject::Members { ty, paths } = subject
             && let Some(path) = paths.first()
             && let Some((depth, _)) = records_on(profile, *ty, path).find(|&(_, record)| record == id)
             && let Some(sum) = path.get(depth).and_then(|&field| misses.get_mut(field as usize))
         {
-            *sum = sum.saturating_add(access.counts.l1_misses);
+            *sum = sum.saturating_add(counts.l1_misses);
         }
     }
     let all = words::total(misses.iter().copied());

@@ -57,15 +57,18 @@ pub fn gather(profile: &Profile, sources: Sources, wanted: impl Fn(usize, TypeId
     let wrappers: Vec<bool> = profile.types.iter().map(|ty| ty.wrapped().is_some()).collect();
     // For each depth, the first path that entered the object which the present path is in.
     let mut entered_by = Vec::new();
-    for (number, access) in coverage::accesses(profile).enumerate() {
-        let Subject::Members { ty, paths } = &access.subject else { continue };
-        let code = access.code.filter(|_| sources == Sources::Listed);
+    let parts =
+        coverage::runs(profile).flat_map(|run| run.chunks(if sources == Sources::Listed { 1 } else { run.len() }));
+    for (number, part) in parts.enumerate() {
+        let Subject::Members { ty, paths } = &part[0].subject else { continue };
+        let code = part[0].code.filter(|_| sources == Sources::Listed);
+        let all = part.iter().map(|access| access.counts).sum();
         entered_by.clear();
         for (index, path) in paths.iter().enumerate() {
             let previous = &paths[index.saturating_sub(1)];
             entered_by.truncate(1 + path.iter().zip(previous).take_while(|(a, b)| a == b).count());
             entered_by.resize(path.len() + 1, index);
-            let counts = if index == 0 { access.counts } else { without_misses(access.counts) };
+            let counts = if index == 0 { all } else { without_misses(all) };
             let is_wrapper = |&(steps, id): &(usize, TypeId)| steps < path.len() && wrappers[id.index()];
             let records = records_on(profile, *ty, path).filter(|record| !is_wrapper(record)).enumerate();
             for (_, (depth, id)) in records.filter(|&(nesting, (_, id))| wanted(nesting, id)) {

@@ -147,6 +147,11 @@ impl Catalog {
         &before[before.len() - count..]
     }
 
+    /// Where the first static variable after `address` starts.
+    pub fn next_variable(&self, address: u64) -> Option<u64> {
+        self.rows(Table::Statics, address.checked_add(1)?..=u64::MAX).first().map(|row| row.key)
+    }
+
     /// The records and typedefs that may have this unqualified name.
     pub fn named(&self, name: &str) -> impl Iterator<Item = EntryId> {
         let hash = name_hash(name.as_bytes());

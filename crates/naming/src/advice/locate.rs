@@ -52,7 +52,7 @@ impl ProcessNames<'_> {
                 (self.objects[spot.class.index()].records_at(Offsets::single(spot.offset)).into_iter())
                     .find_map(|root| spaced(root, 0, stats.max_size == ty.size))
             }
-            Class::Static { start } => match self.data_at(spot) {
+            Class::Static { start } => match &*self.data_at(spot) {
                 Data::Variable(global) => global.root.as_ref().and_then(|root| spaced(root, start.address, false)),
                 _ => None,
             },

@@ -1,5 +1,6 @@
 //! The recording's file: a header, then checksummed chunks. `docs/file-format.md` describes it.
 
+pub(crate) mod accesses;
 mod chunks;
 pub(crate) mod frames;
 mod ids;
