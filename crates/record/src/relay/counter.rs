@@ -108,17 +108,19 @@ impl Counter {
     }
 
     /// Counts up to a chunk of accesses, given room to sort them in.
-    pub fn add(&mut self, accesses: &[Relayed], [large, small]: &mut [Chunk; 2]) {
+    pub fn add(&mut self, accesses: &[Relayed], room: &mut [Chunk; 2]) {
         let mut smalls = 0;
         for (index, &access) in accesses.iter().enumerate() {
-            // Both are stored, and only one list grows.
-            (large[(index - smalls) % CHUNK], small[smalls % CHUNK]) = (access, access);
-            smalls += usize::from(access.cell & Relayed::SMALL != 0);
+            let is_small = access.cell & Relayed::SMALL != 0;
+            let place = std::hint::select_unpredictable(is_small, CHUNK + smalls, index - smalls);
+            room.as_flattened_mut()[place % (2 * CHUNK)] = access;
+            smalls += usize::from(is_small);
         }
+        let [large, small] = room;
         let small = &mut small[..smalls];
-        self.points.expect(small);
+        let mut homes = self.points.expect(small);
         self.add_large(&large[..accesses.len() - smalls]);
-        self.points.add_at_home(small).iter().for_each(|access| self.add_slot(access));
+        self.points.add_at_home(small, &mut homes).iter().for_each(|access| self.add_slot(access));
     }
 
     #[inline(never)]

@@ -17,7 +17,7 @@ use std::time::Duration;
 use zerocopy::FromZeros;
 
 /// Few enough to stay in the processor's first level, and enough for their cache misses to overlap.
-const CHUNK: usize = 256;
+const CHUNK: usize = 128;
 /// The agent may be waiting for an answer meanwhile.
 const MOST_AT_ONCE: u32 = 16 << 10;
 const MOST_BYTES_MADE: u64 = 512 << 10;

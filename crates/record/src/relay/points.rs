@@ -53,19 +53,23 @@ impl Points {
         self.all
     }
 
-    /// Starts to fetch the homes of these accesses.
+    /// Finds the homes of these accesses, and starts to fetch them.
     #[inline(never)]
-    pub fn expect(&self, accesses: &[Relayed]) {
-        let homes = accesses.iter().map(|access| hash(slot_of(access).key, self.places.len()).0);
-        homes.for_each(|home| prefetch(self.places.as_ptr().wrapping_add(home)));
+    pub fn expect(&self, accesses: &[Relayed]) -> [u32; CHUNK] {
+        let mut homes = [0; CHUNK];
+        for (home, access) in homes.iter_mut().zip(accesses) {
+            *home = hash(slot_of(access).key, self.places.len()).0 as u32;
+            prefetch(self.places.as_ptr().wrapping_add(*home as usize));
+        }
+        homes
     }
 
     /// Counts the accesses of a chunk whose keys are at home, and returns the others.
     #[inline(never)]
-    pub fn add_at_home<'a>(&mut self, accesses: &'a mut [Relayed]) -> &'a [Relayed] {
-        let (all, places, mut guesses) = (&mut self.all[..], &self.places[..], [0; CHUNK]);
-        for (guess, access) in guesses.iter_mut().zip(&*accesses) {
-            *guess = places[hash(slot_of(access).key, places.len()).0] & MOST_POINTS;
+    pub fn add_at_home<'a>(&mut self, accesses: &'a mut [Relayed], homes: &mut [u32; CHUNK]) -> &'a [Relayed] {
+        let (all, places, guesses) = (&mut self.all[..], &self.places[..], homes);
+        for guess in &mut guesses[..accesses.len()] {
+            *guess = places[*guess as usize] & MOST_POINTS;
             prefetch(all.as_ptr().wrapping_add(*guess as usize));
         }
         let mut left = 0;
