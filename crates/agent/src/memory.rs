@@ -81,6 +81,32 @@ fn map_huge(bytes: u64) -> u64 {
     address
 }
 
+fn map_block(bytes: u64) -> u64 {
+    if bytes > HUGE_PAGE { map_huge(bytes) } else { map(bytes) }
+}
+
+/// Moves the pages of a block into a larger one, which spares the kernel making them again.
+///
+/// # Safety
+/// The block came from [`map_block`], and nothing refers to it.
+unsafe fn enlarge(address: u64, bytes: u64, new_bytes: u64) -> Option<u64> {
+    let (new, flags) = (map_block(new_bytes), os::MREMAP_MAYMOVE | os::MREMAP_FIXED);
+    // SAFETY: the caller's promise, and only the new block is replaced.
+    unsafe {
+        // It has to stay one mapping, since most kernels move no more than that.
+        if os::failed(os::call(os::__NR_mremap, [address, bytes, new_bytes, flags.into(), new])) {
+            // The call may have unmapped it already.
+            unmap(new, new_bytes);
+            return None;
+        }
+    }
+    note_unmapped(bytes);
+    if new_bytes > HUGE_PAGE {
+        expect_use(new..new + new_bytes);
+    }
+    Some(new)
+}
+
 /// # Safety
 /// The range came from [`map`], and nothing uses it any more.
 pub unsafe fn unmap(address: u64, bytes: u64) {
@@ -127,8 +153,7 @@ pub struct Allocator;
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if layout.size() >= OWN_MAPPING {
-            let bytes = layout.size() as u64;
-            return (if bytes > HUGE_PAGE { map_huge(bytes) } else { map(bytes) }) as *mut u8;
+            return map_block(layout.size() as u64) as *mut u8;
         }
         // SAFETY: `GlobalAlloc` never asks for zero bytes.
         unsafe { HEAP.lock().malloc(layout) }.map_or(core::ptr::null_mut(), NonNull::as_ptr)
@@ -146,15 +171,15 @@ unsafe impl GlobalAlloc for Allocator {
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        let (bytes, flags) = (layout.size() as u64, os::MREMAP_MAYMOVE | os::MREMAP_FIXED);
-        // SAFETY: the block came from `alloc` with this layout. The new one is apart from it, and has room for what moves.
+        // SAFETY: the block came from `alloc` with this layout. A new one is apart from it, and has room for the copy.
         unsafe {
+            if (OWN_MAPPING..size).contains(&layout.size())
+                && let Some(new) = enlarge(block as u64, layout.size() as u64, size as u64)
+            {
+                return new as *mut u8;
+            }
             let new = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
-            // Moving a mapping's pages spares the kernel making them again.
-            let moves = (OWN_MAPPING..size).contains(&layout.size());
-            if moves && !os::failed(os::call(os::__NR_mremap, [block as u64, bytes, bytes, flags.into(), new as u64])) {
-                note_unmapped(bytes);
-            } else if !new.is_null() {
+            if !new.is_null() {
                 new.copy_from_nonoverlapping(block, layout.size().min(size));
                 self.dealloc(block, layout);
             }

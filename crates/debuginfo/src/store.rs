@@ -69,8 +69,9 @@ impl Slot {
         let folder = self.0.parent().ok_or(io::ErrorKind::NotFound)?;
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         // Many a run adds a little to an entry, and looking at all the others would take longer than that.
-        if !self.0.metadata().is_ok_and(|old| old.len() >> 20 == contents.len() as u64 >> 20) {
-            trim(folder, MOST_BYTES - contents.len() as u64)?;
+        let room = room_for(contents.len() as u64 + size_of::<u32>() as u64);
+        if !self.0.metadata().is_ok_and(|old| room_for(old.len()) >= room) {
+            trim(folder, MOST_BYTES - room)?;
         }
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(contents)?;
@@ -88,11 +89,16 @@ impl Slot {
     }
 }
 
+/// What a file counts for, which leaves it some room to grow.
+fn room_for(bytes: u64) -> u64 {
+    bytes.next_multiple_of(64 << 10)
+}
+
 /// Keeps the files that were used last, as many as fit. A process that has mapped one of the others keeps its pages.
 fn trim(folder: &Path, most_bytes: u64) -> io::Result<()> {
     let described = |entry: fs::DirEntry| {
         let file = entry.metadata().ok()?;
-        Some((file.modified().ok()?, file.blocks() * 512, entry.path()))
+        Some((file.modified().ok()?, room_for(file.len()), entry.path()))
     };
     let mut files: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(described).collect();
     files.sort_unstable();

@@ -90,7 +90,7 @@ int main(void) {
 }
 "#;
 
-/// Says `ready` and waits for a byte. Then it makes more accesses than the rings hold, and says `done`.
+/// Says `ready` and waits for a byte. Then it makes more accesses than the ring holds, and says `done`.
 const BUSY: &str = r#"
 #include <unistd.h>
 

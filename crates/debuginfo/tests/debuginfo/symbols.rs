@@ -69,6 +69,26 @@ fn data_addresses_name_their_variables() {
 }
 
 #[test]
+fn a_stretch_of_compiler_data_ends_before_anything_else_starts() {
+    for line in ["gcc -g @layouts.c", "g++ -g -O2 @flow.cpp", "g++ @flow.cpp", "rustc -g @flow.rs"] {
+        let Some(program) = Program::build(line) else { continue };
+        let (module, mut longest) = (&program.module, 0);
+        let said = |address| (module.static_at(address), module.table_at(address));
+        let (mut stretch, mut first) = (0..0, said(0));
+        let bytes = |name| section(&program.folder.path("program"), name);
+        for address in bytes(".rodata").take(20_000).chain(bytes(".init_array").start..bytes(".bss").end) {
+            if stretch.contains(&address) {
+                assert_eq!(said(address), first, "{line}: {address:#x} in {stretch:#x?}");
+            } else if module.static_at(address) == Static::CompilerData {
+                (stretch, first) = (address..module.compiler_data_end(address), said(address));
+                longest = longest.max(stretch.end - address);
+            }
+        }
+        assert!(longest > 100, "{line}");
+    }
+}
+
+#[test]
 fn other_files_are_refused() {
     let open = |name| Module::open(&source(name), &Finder::default()).err().unwrap();
     assert!(matches!(open("layouts.c"), Error::Unsupported { .. }));
