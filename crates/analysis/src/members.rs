@@ -122,7 +122,7 @@ fn places_of(profile: &Profile, subject: &Subject, only: Option<&[TypeId]>) -> V
         }
         Subject::Scalar { variable, ty } if only.is_none() => {
             let unnamed = || format!("({})", profile.type_name(profile.element_of(*ty)));
-            vec![(variable.clone().unwrap_or_else(unnamed), true)]
+            vec![(variable.as_deref().map_or_else(unnamed, str::to_owned), true)]
         }
         _ => Vec::new(),
     }

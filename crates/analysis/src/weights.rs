@@ -136,7 +136,7 @@ fn access_stacks<'a>(profile: &'a Profile, _: &Query) -> Result<Vec<Row<'a>>, Er
     let row = |access: &'a memops_profile::Access| {
         let place = match &access.subject {
             Subject::Members { ty, paths } => Some(profile.place(*ty, paths.first().map_or(&[], Vec::as_slice))),
-            Subject::Scalar { variable, .. } => variable.clone(),
+            Subject::Scalar { variable, .. } => variable.as_deref().map(str::to_owned),
             Subject::Unknown(_) => None,
         };
         let tally = measured.tally(access.counts);

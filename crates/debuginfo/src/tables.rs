@@ -15,7 +15,7 @@ pub enum Table {
 }
 
 impl Module {
-    /// Given an address of compiler data, up to where [`static_at`](Self::static_at) and the next say the same of it.
+    /// Given an address of compiler data, up to where [`Self::static_at`] and [`Self::table_at`] say the same.
     pub fn compiler_data_end(&self, address: u64) -> u64 {
         let (image, least) = (&self.image, address.saturating_add(1));
         if image.file.is_in_section_at_zero(address)

@@ -61,9 +61,7 @@ impl Tables {
             Named::Members { ty, paths } => {
                 Subject::Members { ty: self.ty(ty), paths: paths.into_iter().map(|path| path.into_vec()).collect() }
             }
-            Named::Scalar { variable, ty } => {
-                Subject::Scalar { variable: variable.as_deref().map(str::to_owned), ty: self.ty(ty) }
-            }
+            Named::Scalar { variable, ty } => Subject::Scalar { variable, ty: self.ty(ty) },
             Named::Unknown(reason) => Subject::Unknown(reason),
         }
     }

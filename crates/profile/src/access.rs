@@ -67,7 +67,7 @@ impl std::ops::AddAssign for Agreement {
 }
 
 /// Accesses from one place in the code to one subject. Every counted access is in exactly one of these.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Access {
     pub subject: Subject,
     /// The instruction, with the functions that it was inlined into.
@@ -85,7 +85,7 @@ pub enum Subject {
     },
     /// A scalar or an array of scalars: a named variable, or memory whose element type is known.
     Scalar {
-        variable: Option<String>,
+        variable: Option<Arc<str>>,
         ty: TypeId,
     },
     Unknown(UnknownReason),

@@ -59,7 +59,7 @@ pub struct BlockUsage {
 
 /// There are many runs, so the file has each as a list of its fields.
 fn as_lists<S: serde::Serializer>(runs: &Option<Vec<HistogramRun>>, serializer: S) -> Result<S::Ok, S::Error> {
-    let list = |run: &HistogramRun| [run.offset, run.length, run.reads, run.writes];
+    let list = |&HistogramRun { offset, length, reads, writes }| [offset, length, reads, writes];
     runs.as_ref().map(|runs| Vec::from_iter(runs.iter().map(list))).serialize(serializer)
 }
 

@@ -80,6 +80,7 @@ impl Pool {
         if let Some(carrier) = self.pooled.first_mut() {
             carrier.accesses =
                 self.accesses.into_iter().map(|((subject, code), counts)| Access { subject, code, counts }).collect();
+            carrier.accesses.sort_unstable_by(|a, b| (&a.subject, a.code).cmp(&(&b.subject, b.code)));
         }
         if let Some(leaks) = self.pooled.iter_mut().find_map(|process| process.leaks.as_mut()) {
             leaks.groups = self.leaks.into_values().collect();

@@ -29,6 +29,7 @@ static BATCH: Mutex<Batch> = Mutex::new(Batch {
 struct Batch {
     model: Model,
     /// The entries whose records have no cell yet, but the [place of their value](shadow::page_delta).
+    /// In `light` mode, those that are to get a record.
     mixed: Positions,
     /// Those whose width varies, which are not relayed.
     varying: Positions,
@@ -267,7 +268,7 @@ fn relayed_cell(value: u32, address: u64) -> u64 {
 fn look_up(filter: &Filter, mixed: impl Iterator<Item = usize>, entries: &[Entry], records: &mut [Relayed]) {
     for position in mixed {
         let (address, record) = (entries[position].address, &mut records[position]);
-        // SAFETY: the filter's deltas come from `page_delta`, and only this thread writes the ring.
+        // SAFETY: the filter's deltas come from `page_delta`, and the recorder only reads the ring until it is closed.
         let value = unsafe { shadow::value_at(record.cell) };
         if value & SMALL == 0 {
             core::hint::cold_path();

@@ -70,7 +70,12 @@ fn data_addresses_name_their_variables() {
 
 #[test]
 fn a_stretch_of_compiler_data_ends_before_anything_else_starts() {
-    for line in ["gcc -g @layouts.c", "g++ -g -O2 @flow.cpp", "g++ @flow.cpp", "rustc -g @flow.rs"] {
+    for line in [
+        "gcc -g @layouts.c",
+        "g++ -g -O2 @flow.cpp",
+        "g++ @flow.cpp",
+        "rustc -g --edition 2021 --crate-type cdylib @flow.rs",
+    ] {
         let Some(program) = Program::build(line) else { continue };
         let (module, mut longest) = (&program.module, 0);
         let said = |address| (module.static_at(address), module.table_at(address));

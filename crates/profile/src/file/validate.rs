@@ -38,8 +38,8 @@ fn depth_of(ty: &Type, earlier: &[u32]) -> Result<u32, &'static str> {
 
 pub fn process(process: &Process, tables: &Profile) -> Result<(), String> {
     ids::check(process, tables)?;
-    for access in &process.accesses {
-        if let Subject::Members { ty, paths } = &access.subject
+    for run in process.accesses.chunk_by(|a, b| a.subject == b.subject) {
+        if let Subject::Members { ty, paths } = &run[0].subject
             && paths.iter().any(|path| tables.fields_on(*ty, path).count() != path.len())
         {
             return Err(format!("an access names a member that `{}` does not have", tables.type_name(*ty)));

@@ -172,7 +172,7 @@ impl Lattices {
             let mut lattice = Lattice::at(access.cell);
             earlier.iter().for_each(|&single| lattice.widen(all[single as usize].first));
             *index = all.len() as u32;
-            push(all, lattice);
+            push(all, lattice, self.most);
         }
         let lattice = &mut all[*index as usize];
         if !lattice.add(&access) {

@@ -48,6 +48,7 @@ impl Relay {
     /// Counts some of what is in the ring.
     pub fn take_some(&mut self, reader: &Reader) {
         let is_closed = reader.header().ring.closed.load(Acquire) != 0;
+        self.make_pages(reader);
         self.pause = match self.take(reader, MOST_AT_ONCE) {
             0 => self.pause.max(POLL).saturating_mul(2),
             1..=MOST_AT_ONCE => POLL,
@@ -80,6 +81,16 @@ impl Relay {
         self.counter.map_or(self.counted, Counter::finish)
     }
 
+    /// Makes the ring's pages ahead of the program, which spares it that.
+    fn make_pages(&mut self, reader: &Reader) {
+        let used = u64::from(reader.header().ring.written.load(Acquire)) * RECORD_BYTES;
+        let end = (2 * used).min(self.populated + MOST_BYTES_MADE).min(ring_bytes(&reader.layout)) / PAGE * PAGE;
+        if end > self.populated && self.counter.is_some() {
+            reader.segment.populate(reader.layout.relayed.offset + self.populated, end - self.populated);
+            self.populated = end;
+        }
+    }
+
     /// Returns how many records were waiting.
     fn take(&mut self, reader: &Reader, most: u32) -> u32 {
         let (ring, table, Some(counter)) = (&reader.header().ring, &reader.layout.relayed, &mut self.counter) else {
@@ -90,14 +101,10 @@ impl Relay {
             // The program has overwritten it, and the agent goes on from there.
             self.taken = written;
         }
-        // Making the ring's pages ahead spares the program that.
-        let wanted = (2 * u64::from(written) * RECORD_BYTES).min(ring_bytes(&reader.layout)).next_multiple_of(PAGE);
-        if wanted > self.populated {
-            let end = wanted.min(self.populated + MOST_BYTES_MADE);
-            reader.segment.populate(table.offset + self.populated, end - self.populated);
-            self.populated = end;
-        }
         let waiting = written.wrapping_sub(self.taken);
+        if waiting == 0 && ring.taken.load(Acquire) == self.taken {
+            return 0;
+        }
         // Read only now, these have all that the waiting records name.
         counter.add_sites(reader.records_from(|tables| &tables.sites, counter.known_sites()));
         counter.add_classes(reader.records_from(|tables| &tables.classes, counter.known_classes()));
@@ -121,13 +128,13 @@ fn ring_bytes(layout: &Tables) -> u64 {
     u64::from(Ring::len_in(&layout.relayed)) * RECORD_BYTES
 }
 
-/// Adds to a table of counters. One that turns out to be large gets much room at once, which costs only where it is
-/// used, and spares the copies.
+/// Adds to a table of about `most` counters or fewer. One that turns out to be large gets much room at once, which
+/// costs only where it is used, and spares the copies.
 #[inline(always)]
-fn push<T>(table: &mut Vec<T>, counter: T) {
+fn push<T>(table: &mut Vec<T>, counter: T, most: usize) {
     const LARGE_BYTES: usize = 256 << 10;
     if size_of_val(&table[..]) == LARGE_BYTES {
-        let _ = table.try_reserve_exact(63 * table.len());
+        let _ = table.try_reserve_exact((64 * table.len()).min(most).saturating_sub(table.len()));
     }
     table.push(counter);
 }

@@ -105,7 +105,7 @@ impl Points {
             let made = self.made[class].entry(site).or_default();
             *made = Some(*made + 1).filter(|&made| made <= wire::points_allowed(is_static, index.into()))?;
             self.places[place] = tag | index;
-            push(&mut self.all, slot);
+            push(&mut self.all, slot, self.most as usize + 1);
         } else {
             add(&mut self.all[(self.places[place] ^ tag) as usize], slot);
         }

@@ -4,7 +4,7 @@
 // expect: member("apple", "weight").reads == 30 and member("apple", "colour").reads == 2
 // expect: member("pear", "age").reads == 7 + 11 + 13 and member("pear", "shape").reads == 17
 // Scalars of one type have a name each.
-// expect: place("first").reads == 3 and place("second").reads == 5 and place("numbers").reads == 4 + 6
+// expect: [m.reads for m in view("members").members if m.place in ["first", "second", "numbers"]] == [4 + 6, 5, 3]
 #include <stdio.h>
 
 struct apple { long colour, weight; } red, green;
