@@ -9,6 +9,8 @@ use serde::Serialize;
 
 /// Two processes, written by the first memops. It must open for as long as the format's version 1 is read.
 const VERSION_1: &[u8] = include_bytes!("fixtures/version-1.data");
+/// The same holds for this `exact` recording of the demo, which has every part and leaves out all that a file may.
+const VERSION_1_DEMO: &[u8] = include_bytes!("fixtures/version-1-demo.data");
 const HEADER_BYTES: usize = 16;
 
 fn read(mut bytes: &[u8]) -> Result<Profile, ReadError> {
@@ -62,6 +64,27 @@ fn version_1_still_opens_and_survives_a_round_trip() {
     let Subject::Members { ty, paths } = &access.subject else { panic!("{access:?}") };
     assert_eq!((profile.place(*ty, &paths[0]).as_str(), access.counts.reads), ("order::price", 200_000));
     assert_eq!(profile.processes[0].heap.as_ref().unwrap().sites[0].stats.peak_bytes, 160_000);
+    assert_eq!(read(&written(&profile)).unwrap(), profile);
+}
+
+#[test]
+fn a_whole_recording_of_version_1_loses_no_part() {
+    let profile = read(VERSION_1_DEMO).unwrap();
+    let [process] = &profile.processes[..] else { panic!("{} processes", profile.processes.len()) };
+    let reads_of = |place| {
+        let is_there = |access: &&Access| match &access.subject {
+            Subject::Members { ty, paths } => paths.iter().any(|path| profile.place(*ty, path) == place),
+            _ => false,
+        };
+        process.accesses.iter().filter(is_there).map(|access| access.counts.reads).sum::<u64>()
+    };
+    assert_eq!((process.accesses.len(), reads_of("stats::sent"), reads_of("flow::next")), (2299, 2_000_001, 983_040));
+    let usages = process.heap.iter().flat_map(|heap| &heap.sites).flat_map(|site| &site.usage);
+    let runs = usages.flat_map(|usage| usage.histogram.iter().flatten());
+    assert_eq!(runs.map(|run| run.length * run.reads).sum::<u64>(), 38_054);
+    assert_eq!(process.leaks.as_ref().unwrap().groups.iter().map(|group| group.bytes).sum::<u64>(), 1_204_640);
+    assert_eq!(process.advice.as_ref().unwrap().windows[3].accesses().len(), 5461);
+    assert!(process.locks.is_some() && process.malloc.is_some() && process.sharing.is_some());
     assert_eq!(read(&written(&profile)).unwrap(), profile);
 }
 
