@@ -67,7 +67,7 @@ pub fn extent(value: u32) -> &'static mut Extent {
 #[inline(always)]
 pub fn cell(value: u32, address: u64) -> u64 {
     if value & SMALL != 0 {
-        wire::cell_of_small((address as u32).wrapping_add(value))
+        wire::cell_of_small(wire::small_key(value, address))
     } else {
         address.wrapping_add(extent(value).delta)
     }

@@ -2,7 +2,7 @@
 
 use crate::Measured;
 use crate::words::total;
-use memops_profile::{Access, Counts, Profile, Subject, UnknownReason};
+use memops_profile::{Access, Counts, Process, Profile, Subject, UnknownReason};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -68,9 +68,9 @@ pub fn all_counts(profile: &Profile) -> Counts {
     accesses(profile).map(|access| access.counts).sum()
 }
 
-/// The accesses of every process, in runs of one subject. A subject may have several.
+/// The [runs](Process::runs) of every process.
 pub fn runs(profile: &Profile) -> impl Iterator<Item = &[Access]> {
-    profile.processes.iter().flat_map(|process| process.accesses.chunk_by(|a, b| a.subject == b.subject))
+    profile.processes.iter().flat_map(Process::runs)
 }
 
 /// The sums of those runs.

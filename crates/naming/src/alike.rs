@@ -78,8 +78,9 @@ impl Layouts {
         let address = origin.wrapping_add(point.offset);
         let before = &stretches[..stretches.partition_point(|stretch| stretch.bytes.start <= address)];
         let Stretch { bytes, layout, period } = before.last().filter(|stretch| stretch.bytes.contains(&address))?;
-        let offset =
-            Some(address - bytes.start).map(|offset| if offset < *period { offset } else { offset % period })?;
+        let distance = address - bytes.start;
+        // Most need no division.
+        let offset = if distance < *period { distance } else { distance % period };
         Some(u64::from(*layout) << 32 | u64::from(u16::try_from(offset).ok()?) << 16 | u64::from(point.width))
     }
 }

@@ -145,6 +145,13 @@ pub struct Process {
     pub cpu: Vec<StackSamples>,
 }
 
+impl Process {
+    /// Its accesses in runs of one subject. A subject may have several.
+    pub fn runs(&self) -> impl Iterator<Item = &[Access]> {
+        self.accesses.chunk_by(|a, b| a.subject == b.subject)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
     pub pid: u32,

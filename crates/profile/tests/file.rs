@@ -9,7 +9,7 @@ use serde::Serialize;
 
 /// Two processes, written by the first memops. It must open for as long as the format's version 1 is read.
 const VERSION_1: &[u8] = include_bytes!("fixtures/version-1.data");
-/// The same holds for this `exact` recording of the demo, which has every part and leaves out all that a file may.
+/// The same holds for this `exact` recording of the demo, which leaves out all that a file may.
 const VERSION_1_DEMO: &[u8] = include_bytes!("fixtures/version-1-demo.data");
 const HEADER_BYTES: usize = 16;
 

@@ -106,6 +106,12 @@ pub const SMALL_BYTES: u64 = 1 << SMALL_BITS;
 pub const SMALL_BITS: u32 = 12;
 pub const MAX_CLASSES: u32 = 1 << (32 - SMALL_BITS);
 
+/// The small cell plus one of an address whose granule holds a small `value`.
+#[inline(always)]
+pub fn small_key(value: u32, address: u64) -> u32 {
+    (address as u32).wrapping_add(value)
+}
+
 /// The cell for a small cell plus one.
 pub fn cell_of_small(key: u32) -> u64 {
     let small = u64::from(key.wrapping_sub(1));

@@ -14,7 +14,7 @@ use crate::{arch, shadow};
 use core::mem::{offset_of, take};
 use core::ptr::null_mut;
 use core::sync::atomic::Ordering::Relaxed;
-use memops_wire::{PAGE, Relayed, shadow::SMALL};
+use memops_wire::{self as wire, PAGE, Relayed, shadow::SMALL};
 
 const QUEUED_MISSES: usize = 128;
 /// The recorder's core has had the lines of the ring last, so they are fetched this far ahead.
@@ -149,7 +149,7 @@ impl Model {
 
     #[inline(never)]
     fn settle(&mut self) {
-        for &Miss { line, count } in &self.queue[..core::mem::take(&mut self.queued)] {
+        for &Miss { line, count } in &self.queue[..take(&mut self.queued)] {
             // SAFETY: the promise of the caller of [`Batch::admit`].
             unsafe { *count += u8::from(LastLevel::of::<true>(line).touch()) };
         }
@@ -259,7 +259,7 @@ impl Batch {
 fn relayed_cell(value: u32, address: u64) -> u64 {
     match value & SMALL {
         0 => shadow::cell(value, address),
-        _ => Relayed::SMALL | u64::from((address as u32).wrapping_add(value)),
+        _ => Relayed::SMALL | u64::from(wire::small_key(value, address)),
     }
 }
 

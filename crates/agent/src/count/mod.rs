@@ -97,7 +97,7 @@ impl Access {
 
     /// The key in the front table, for an address whose granule holds a small `value`.
     fn key(self, address: u64, value: u32) -> u64 {
-        u64::from(self.site) << 32 | u64::from((address as u32).wrapping_add(value))
+        u64::from(self.site) << 32 | u64::from(wire::small_key(value, address))
     }
 }
 

@@ -22,17 +22,13 @@ pub fn serialize<S: Serializer>(frames: &[Frame], serializer: S) -> Result<S::Ok
     // Frames mostly share their texts, which then need no reading.
     let mut by_address = FxHashMap::default();
     let mut column = |field: fn(&Frame) -> &Option<Arc<str>>| {
-        let mut last = None;
         let index = |frame| {
             let text = field(frame).as_ref()?;
-            let known = last.filter(|&(before, _)| Arc::ptr_eq(before, text)).map(|(_, index)| index);
             let add = || {
                 texts.push(text.clone());
                 texts.len() as u32 - 1
             };
-            let by_text = || *indexes.entry(text).or_insert_with(add);
-            let index = known.unwrap_or_else(|| *by_address.entry(Arc::as_ptr(text)).or_insert_with(by_text));
-            Some(last.insert((text, index)).1)
+            Some(*by_address.entry(Arc::as_ptr(text)).or_insert_with(|| *indexes.entry(text).or_insert_with(add)))
         };
         frames.iter().map(index).collect()
     };

@@ -38,7 +38,7 @@ fn depth_of(ty: &Type, earlier: &[u32]) -> Result<u32, &'static str> {
 
 pub fn process(process: &Process, tables: &Profile) -> Result<(), String> {
     ids::check(process, tables)?;
-    for run in process.accesses.chunk_by(|a, b| a.subject == b.subject) {
+    for run in process.runs() {
         if let Subject::Members { ty, paths } = &run[0].subject
             && paths.iter().any(|path| tables.fields_on(*ty, path).count() != path.len())
         {

@@ -21,7 +21,7 @@ fn extent(memory: &impl Memory, value: u32) -> Option<Extent> {
 }
 
 fn small_cell(value: u32, address: u64) -> u64 {
-    wire::cell_of_small((address as u32).wrapping_add(value))
+    wire::cell_of_small(wire::small_key(value, address))
 }
 
 /// The class and the offset of an address.
